@@ -1,0 +1,1 @@
+//! Kafka and the local log, and the runtime that drives a machine on either.

@@ -1,0 +1,1 @@
+//! Every decision: run assembly, limits, SLA, deadlines and refresh rules.

@@ -1,0 +1,1 @@
+//! The records of every public topic, and their Avro codec.

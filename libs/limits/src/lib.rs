@@ -1,0 +1,1 @@
+//! Control limits and forecasts for one series of numbers.

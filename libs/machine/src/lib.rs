@@ -1,0 +1,1 @@
+//! The state machine trait, with keyed state and timers.

@@ -1,0 +1,1 @@
+//! What the binary hands to each service.

@@ -1,0 +1,1 @@
+//! A projection of the output topics, served as pages and JSON.

@@ -1,0 +1,1 @@
+//! Drives the stats machine and exports its state as metrics.

@@ -1,0 +1,1 @@
+//! Drives the refresh machines and delivers what they decide.
