@@ -1,1 +1,3 @@
-//! Every decision: run assembly, limits, SLA, deadlines and refresh rules.
+//! The pure logic of ASPIRE events: state machines that know nothing of a broker or a clock.
+
+pub mod refresh;

@@ -1,0 +1,1 @@
+//! Decides when a refresh is due.
