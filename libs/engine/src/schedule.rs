@@ -50,13 +50,13 @@ pub struct Schedule(Box<Cron>);
 
 impl Schedule {
     pub fn next_after(&self, time: Time, zone: &TimeZone) -> Option<Time> {
-        let time = Time(time.0 - time.0.rem_euclid(1000)).timestamp().to_zoned(zone.clone());
+        let time = Time(time.0 - time.0.rem_euclid(1000)).timestamp().to_zoned_datetime(zone.clone());
         self.0.find_next_occurrence(&time, false).ok().map(|tick| tick.timestamp().into())
     }
 
     /// The last tick at or before `time`.
     pub fn last_by(&self, time: Time, zone: &TimeZone) -> Option<Time> {
-        let time = Time(time.0 - time.0.rem_euclid(1000)).timestamp().to_zoned(zone.clone());
+        let time = Time(time.0 - time.0.rem_euclid(1000)).timestamp().to_zoned_datetime(zone.clone());
         self.0.find_previous_occurrence(&time, true).ok().map(|tick| tick.timestamp().into())
     }
 
