@@ -3,3 +3,4 @@
 pub mod refresh;
 pub mod runs;
 pub mod schedule;
+pub mod stats;

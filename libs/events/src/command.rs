@@ -23,6 +23,8 @@ pub struct PastValue {
     pub metric: Text,
     pub time: Time,
     pub value: f64,
+    pub business_date: Option<Day>,
+    pub excluded: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
