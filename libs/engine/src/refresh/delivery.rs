@@ -59,8 +59,7 @@ impl Turn<'_> {
     /// Between tries, a delivery goes ahead only if the data that it was decided on still stands.
     pub fn review_delivery(&mut self) {
         let Some(Delivery { request, retry_at: Some(retry_at), .. }) = &self.state.head.delivery else { return };
-        let is_forced = request.news.is_empty() && self.rule.on.is_empty();
-        let is_due = *retry_at <= self.now && (is_forced || !self.state.head.paused);
+        let is_due = *retry_at <= self.now && !self.state.head.paused;
         let objection = (!request.news.is_empty()).then(|| self.readiness(request.date)).and_then(|readiness| {
             let tokens = readiness.tokens();
             match readiness.state {

@@ -152,7 +152,7 @@ impl Router {
                 return job.runs.fire(name, due, |change| desk.file(&mut job.record, &change, &mut tell));
             }
             for source in named.into_iter().chain(job.record.sightings().flat_map(|run| stated(rules, run))) {
-                members.entry(source).and_modify(|names| drop(names.remove(name)));
+                members.get_mut(&source).map(|names| names.remove(name));
             }
             job.forget();
         });
