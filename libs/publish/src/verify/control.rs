@@ -44,27 +44,38 @@ fn unquoted(text: &str) -> String {
 }
 
 fn from_json(text: &str) -> Result<Vec<Entry>> {
-    fn collect(value: &Value, entries: &mut Vec<Entry>) {
+    /// Returns what is said of no file in particular, which belongs to the object around it.
+    fn collect(key: &str, value: &Value, entries: &mut Vec<Entry>) -> Entry {
         match value {
-            Value::Array(items) => items.iter().for_each(|item| collect(item, entries)),
+            Value::Array(items) => items.iter().flat_map(|item| collect(key, item, entries)).collect(),
             Value::Object(members) => {
-                let scalars = members.iter().filter(|(_, value)| value.is_string() || value.is_number());
-                let entry: Entry = scalars
-                    .map(|(key, value)| (key.clone(), value.as_str().map_or_else(|| value.to_string(), unquoted)))
-                    .collect();
-                let claims =
-                    |(key, _): &(String, _)| matches!(Key::parse(key), Some(Key::Records | Key::Bytes | Key::Checksum));
-                entries.extend(entry.iter().any(claims).then_some(entry));
-                members.values().for_each(|member| collect(member, entries));
+                let named_by_key = key.contains('.').then(|| ("file".to_owned(), key.to_owned()));
+                let members = members.iter().flat_map(|(key, member)| collect(key, member, entries));
+                let entry: Entry = named_by_key.into_iter().chain(members).collect();
+                match (file_of(&entry), has_claims(&entry)) {
+                    (None, _) => return entry,
+                    (Some(_), true) => entries.push(entry),
+                    (Some(_), false) => {}
+                }
+                Entry::new()
             }
-            _ => {}
+            scalar => vec![(key.to_owned(), scalar.as_str().map_or_else(|| scalar.to_string(), unquoted))],
         }
     }
-    let mut entries = Vec::new();
+    let (mut entries, mut rest) = (Vec::new(), Entry::new());
     for value in serde_json::Deserializer::from_str(text).into_iter() {
-        collect(&value.context("it is not valid JSON")?, &mut entries);
+        rest.extend(collect("", &value.context("it is not valid JSON")?, &mut entries));
+    }
+    match &mut entries[..] {
+        [] => entries.push(rest),
+        [only] => only.extend(rest),
+        _ => {}
     }
     Ok(entries)
+}
+
+fn has_claims(entry: &Entry) -> bool {
+    entry.iter().any(|(key, _)| matches!(Key::parse(key), Some(Key::Records | Key::Bytes | Key::Checksum)))
 }
 
 /// `HASH  NAME` as `sha256sum` prints, `SHA256 (NAME) = HASH` as BSD and OpenSSL do, or a hash alone.
@@ -133,6 +144,8 @@ mod tests {
             "key;value\nrecord count;1.200;\n;;\nfile size;3;\nhash;SUM;",
             "Delivery note;;;\n\nFileName;Rows;Bytes;MD5\nb.csv;1;1;SUM\n\"a.csv\";1 200;3;SUM\n;;;",
             "file: b.csv\nrows: 1\nfile: a.csv\nrows: 1200\nbytes: 3\nmd5: SUM",
+            r#"{"file": {"name": "a.csv", "size": 3}, "rows": 1200, "checksums": {"md5": "SUM"}}"#,
+            r#"{"b.csv": {"rows": 1}, "a.csv": {"rows": 1200, "bytes": 3, "md5": "SUM"}}"#,
             r#"{"recordCount": 1200, "sizeInBytes": "3", "md5": "SUM"}"#,
             r#"{"name": "x", "resources": [{"path": "b", "rows": 1}, {"path": "a.csv", "rows": 1200.0, "bytes": 3, "hash": "SUM"}]}"#,
         ] {
@@ -161,6 +174,7 @@ mod tests {
             ("", "no record count"),
             ("1200", "no record count"),
             ("size=1.2 MB", "not a whole number"),
+            (r#"{"rows": null, "bytes": 3}"#, "not a whole number"),
             ("records=", "not a whole number"),
             ("file,rows,bytes\na.csv,1", "not a whole number"),
             ("rows=1\nrecords=2", "contradicts"),

@@ -61,7 +61,9 @@ fn after_marker(record: &ByteRecord, markers: &[&str]) -> Option<Vec<String>> {
     let first = fields.drain(..fields.len().min(1)).next()?;
     let rest = markers.iter().find_map(|marker| {
         let (start, rest) = first.trim_start().split_at_checked(marker.len())?;
-        (start.eq_ignore_ascii_case(marker) && !rest.starts_with(char::is_alphabetic)).then_some(rest)
+        // `h1` and `end_date` are names, while a fixed-width record runs straight on into a long number.
+        let is_name = rest.starts_with(|c: char| c.is_alphabetic() || c == '_' || c.is_numeric() && rest.len() < 3);
+        (start.eq_ignore_ascii_case(marker) && !is_name).then_some(rest)
     })?;
     // A trailer need not use the delimiter of the data.
     let packed = rest.split([',', ';', '|', '\t', ' ', '\r']).map(|part| part.trim_start_matches([':', '=']));
