@@ -5,10 +5,11 @@
 use events::{Edge, Id, Map, Phase, Status, Text, format_text};
 
 const NAME_BYTES: usize = 1024;
-const KEY_BYTES: usize = 128;
-const LABEL_BYTES: usize = 2048;
+const LABEL_BYTES: usize = 8192;
+const LABELS_BYTES: usize = 130_000;
+const METRICS_BYTES: usize = 8000;
 const MESSAGE_BYTES: usize = 8192;
-const MAP_ENTRIES: usize = 64;
+const MAP_ENTRIES: usize = 100;
 const EDGES_BYTES: usize = 200_000;
 const NEXT_EVENTS_BYTES: usize = 16_000;
 /// What an item of a list costs beside its text.
@@ -35,24 +36,24 @@ fn cut(text: Text, most: usize) -> Text {
     format_text!("{}…{}", &text[..text.floor_char_boundary(most - 25)], Id::of(&*text).text())
 }
 
-fn entries<V>(map: &mut Map<V>, mut keep: impl FnMut(&V) -> bool) {
-    let mut kept = 0;
+fn entries<V>(map: &mut Map<V>, most_bytes: usize, bytes_of: impl Fn(&V) -> usize) {
+    let (mut count, mut bytes) = (0, 0);
     map.retain(|key, value| {
-        let fits = kept < MAP_ENTRIES && key.len() <= KEY_BYTES && keep(value);
-        kept += usize::from(fits);
-        fits
+        (count, bytes) = (count + 1, bytes + key.len() + bytes_of(value));
+        count <= MAP_ENTRIES && bytes <= most_bytes
     });
 }
 
 pub(super) fn metrics(metrics: &mut Map<f64>) {
-    entries(metrics, |value| value.is_finite());
+    metrics.retain(|_, value| value.is_finite());
+    entries(metrics, METRICS_BYTES, size_of_val);
 }
 
 pub(super) fn labels(labels: &mut Map<Text>) {
-    entries(labels, |_| true);
     for (_, value) in labels.iter_mut().filter(|(_, value)| value.len() > LABEL_BYTES) {
         *value = cut(std::mem::take(value), LABEL_BYTES);
     }
+    entries(labels, LABELS_BYTES, Text::len);
 }
 
 /// An item of a list that grows by union.

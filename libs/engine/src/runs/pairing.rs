@@ -88,7 +88,13 @@ impl<N: Notes> Shelf<N> {
         }
         let mut near: Vec<Number> = lane(EARLIEST, time).rev().take(2).collect();
         let mut later = lane(time, LATEST).filter(|number| self.spine(*number).first > time);
-        near.extend(later.next());
+        // A start and an end at one instant can be pulled apart, and that reaches the run after them.
+        for number in later.by_ref().take(HORIZON) {
+            near.push(number);
+            if self.spine(number).first != self.spine(number).last {
+                break;
+            }
+        }
         (near, later.next().map(|number| self.spine(number).first))
     }
 

@@ -105,10 +105,16 @@ impl Prints {
             let chunk = self.changed_chunks.trailing_zeros() as u8;
             self.changed_chunks &= self.changed_chunks - 1;
             match self.ring.chunks(CHUNK).nth(chunk.into()) {
-                Some(prints) => changes.put(part, &chunk, &(self.added, prints)),
+                Some(prints) => changes.put(part, &chunk, &(self.added_up_to(chunk.into()), prints)),
                 None => changes.delete(part, &chunk),
             }
         }
+    }
+
+    /// The count when a chunk was last added to, so that what is stored does not depend on when it was saved.
+    fn added_up_to(&self, chunk: usize) -> usize {
+        let laps = (self.added - 1 - chunk * CHUNK) / MOST;
+        self.added.min(laps * MOST + (chunk + 1) * CHUNK)
     }
 
     /// Chunks come in order.

@@ -9,6 +9,8 @@ use super::job::{Notes, Watch};
 use super::series::{Alarm, Reading, Series};
 use super::{Step, say};
 
+const MOST_GONE: usize = 8;
+
 /// The instant that places a run in the calendar. It is the same while the run is going and when it has ended.
 pub(super) fn calendar_time(run: &Run) -> Time {
     run.started_at.or(run.ended_at).unwrap_or(run.time)
@@ -29,9 +31,8 @@ impl Watch {
             judged.push((metric.clone(), measure));
         }
         // A metric can go, when a late event changes what the run is made of, and must not be judged again if it returns.
-        judged.extend(
-            std::mem::take(&mut notes.judged).into_iter().filter(|(metric, _)| run.metrics.get(metric).is_none()),
-        );
+        let gone = std::mem::take(&mut notes.judged).into_iter().filter(|(metric, _)| run.metrics.get(metric).is_none());
+        judged.extend(gone.take(MOST_GONE));
         notes.judged = judged.into();
     }
 

@@ -11,7 +11,7 @@ use super::series::Series;
 const MOST_SERIES: usize = 10_000;
 /// Stages and tasks leave room for the job's own series.
 const MOST_WITH_PARTS: usize = 8000;
-const MOST_IN_TRACK: usize = 100;
+const MOST_IN_TRACK: usize = 128;
 /// At a bound, a series that has been silent this long makes way for a new one.
 const STALE: SignedDuration = SignedDuration::from_hours(40 * 24);
 const SWEEP_EVERY: SignedDuration = SignedDuration::from_hours(24);
