@@ -21,6 +21,7 @@ use serde::de::DeserializeOwned;
 
 pub use bounds::is_usable;
 pub use entry::Closure;
+pub use parts::SETTLE;
 pub use report::WILL_RETRY;
 
 use entry::{Anchor, Place};

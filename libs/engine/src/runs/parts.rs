@@ -14,7 +14,7 @@ use super::shelf::{EARLIEST, LATEST, Number, Shelf, Stand};
 use super::{Context, Notes};
 
 /// How long an ended job waits for more of its parts. It also turns any number of late parts into one sum.
-const SETTLE: SignedDuration = SignedDuration::from_secs(2);
+pub const SETTLE: SignedDuration = SignedDuration::from_secs(2);
 
 impl<N: Notes> Shelf<N> {
     /// When a job has ended, aborts its open parts and gathers what it inherits.

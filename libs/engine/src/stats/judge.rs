@@ -1,6 +1,6 @@
 //! Judges the metrics of a Completed run against their control limits and their SLA.
 
-use events::{Day, Id, Level, Measure, OutlierKind, Run, Text, Time};
+use events::{Day, Id, Level, Measure, Outlier, OutlierKind, Run, Text, Time};
 use limits::{Sample, Verdict};
 
 use super::clock::{Clock, DURATION};
@@ -14,6 +14,12 @@ const MOST_GONE: usize = 8;
 /// The instant that places a run in the calendar. It is the same while the run is going and when it has ended.
 pub(super) fn calendar_time(run: &Run) -> Time {
     run.started_at.or(run.ended_at).unwrap_or(run.time)
+}
+
+/// A job that should have written rows, and wrote none: the one outlier that is worth a page.
+pub fn is_empty_load(outlier: &Outlier) -> bool {
+    let is_job_level = outlier.stage.is_none() && outlier.task.is_none();
+    is_job_level && outlier.metric == "rows" && outlier.value == 0.0 && outlier.kind == OutlierKind::Low
 }
 
 impl Watch {
@@ -86,8 +92,11 @@ impl Watch {
         let is_breach = level > Some(Level::OK);
         let pages = level.is_some_and(|level| sla.is_worth_a_page(level, unusual)) && !run.historical;
 
+        let mut empty_load = false;
         if let Some(Verdict { limits, kind: Some(kind) }) = verdict {
-            step.out.push(say::outlier(run, metric, value, kind, &limits).into());
+            let record = say::outlier(run, metric, value, kind, &limits);
+            empty_load = is_empty_load(&record);
+            step.out.push(record.into());
         }
         // History must not take back what was said of a live run.
         let speaks_for_series = is_current && !(run.historical && series.alarm.is_some());
@@ -100,9 +109,7 @@ impl Watch {
             series.breached = is_breach;
         }
         if !run.historical {
-            let empty_load =
-                run.is_job_level() && metric == "rows" && value == 0.0 && outlier == Some(OutlierKind::Low);
-            let alarm = Alarm {
+                        let alarm = Alarm {
                 raised_at: step.now,
                 level: level.unwrap_or(Level::OK),
                 pages,

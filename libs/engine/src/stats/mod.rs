@@ -20,7 +20,8 @@ use machine::{Changes, Keyed, Machine, Start, StateError};
 
 pub use config::{Config, JobConfig};
 pub use health::{Health, Overrun};
-pub use say::title;
+pub use judge::is_empty_load;
+pub use say::was_superseded;
 
 use crate::runs::is_usable;
 use job::Job;

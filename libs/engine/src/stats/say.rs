@@ -12,9 +12,15 @@ use super::thresholds::SlaLimits;
 use crate::runs::{Closure, WILL_RETRY};
 
 const MOST_DETAIL_CHARS: usize = 200;
+const SUPERSEDED: &str = " never ended: another run started";
+
+/// Whether a published run was Aborted only because another, with no run id, started.
+pub fn was_superseded(run: &Run) -> bool {
+    run.message.strip_prefix(&title_of(run)).is_some_and(|rest| rest.starts_with(SUPERSEDED))
+}
 
 /// `Bload1`, or `Bload1 / load / copy [3]`.
-pub fn title(name: &str, stage: &Option<Text>, task: &Option<Text>, step_id: &Option<Text>) -> String {
+pub(super) fn title(name: &str, stage: &Option<Text>, task: &Option<Text>, step_id: &Option<Text>) -> String {
     let mut text = String::with_capacity(name.len() + 64);
     text.push_str(name);
     for level in [stage, task].into_iter().flatten() {
@@ -38,7 +44,7 @@ pub(super) fn local_time(time: Time, zone: &TimeZone) -> String {
 pub(super) fn run(run: &Run, closure: Option<Closure>) -> String {
     let mut text = title_of(run);
     text.push_str(match (run.status, closure) {
-        (_, Some(Closure::Superseded)) => " never ended: another run started",
+        (_, Some(Closure::Superseded)) => SUPERSEDED,
         (_, Some(Closure::JobEnded)) => " never ended: its job did",
         (_, Some(Closure::Abandoned)) => " never ended: it was given up after a long silence",
         (Phase::Started, _) => " started",
