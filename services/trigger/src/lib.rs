@@ -1,1 +1,6 @@
-//! Drives the refresh machines and delivers what they decide.
+//! Drives the refresh machine, and delivers what it decides.
+
+mod config;
+pub mod targets;
+
+pub use config::{Config, RefreshConfig, rules};

@@ -38,7 +38,10 @@ pub struct Order {
 pub enum Tried {
     Succeeded(String),
     /// Worth another try, not before `after` if the target said when.
-    Again { cause: String, after: Option<SignedDuration> },
+    Again {
+        cause: String,
+        after: Option<SignedDuration>,
+    },
     Failed(String),
 }
 
@@ -125,7 +128,11 @@ impl Turn<'_> {
             }
         }
         self.publish(&request, status, &message);
-        self.report(&request, if status == RefreshStatus::Succeeded { Phase::Completed } else { Phase::Failed }, &message);
+        self.report(
+            &request,
+            if status == RefreshStatus::Succeeded { Phase::Completed } else { Phase::Failed },
+            &message,
+        );
         self.state.mark_where(|_, slot| slot.held);
         let date = request.date;
         self.slot(date).last = Some(Ended { request, status, message });

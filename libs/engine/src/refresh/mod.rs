@@ -55,16 +55,18 @@ impl Refresher {
 
     /// The tries that are in flight. Each stays here until its result is given to [`Refresher::finish`].
     pub fn tickets(&self) -> impl Iterator<Item = Ticket> {
-        self.decider.sending.iter().filter_map(|name| {
-            Some(Ticket::of(name, &self.decider.states.get(name)?.head.delivery.as_ref()?.request))
-        })
+        self.decider
+            .sending
+            .iter()
+            .filter_map(|name| Some(Ticket::of(name, &self.decider.states.get(name)?.head.delivery.as_ref()?.request)))
     }
 
     /// What to send for a rule's try in flight.
     pub fn order(&self, rule: &str) -> Option<Order> {
         let (rule, head) = (self.rules.get(rule)?, &self.decider.states.get(rule)?.head);
         let state::Delivery { request, message, .. } = head.delivery.as_ref()?;
-        let refresh = request.to_record(RefreshStatus::Requested, message, report::blank(rule, head, request.started_at));
+        let refresh =
+            request.to_record(RefreshStatus::Requested, message, report::blank(rule, head, request.started_at));
         Some(Order { ticket: Ticket::of(&rule.name, request), refresh })
     }
 

@@ -151,7 +151,13 @@ impl<'a> Inquiry<'a> {
         of_date.map(|(_, run)| run.latest()).max()
     }
 
-    fn judge(&self, input: &mut Alternatives<'a>, anchor: Option<Time>, released: &[u64], mut judge_end: impl FnMut(&mut Line, Found)) {
+    fn judge(
+        &self,
+        input: &mut Alternatives<'a>,
+        anchor: Option<Time>,
+        released: &[u64],
+        mut judge_end: impl FnMut(&mut Line, Found),
+    ) {
         for lines in input.iter_mut() {
             // Of the jobs behind a glob or table, those that have not run lately take no part.
             if lines.iter().any(|line| self.staleness(line, anchor).is_none()) {
@@ -162,10 +168,10 @@ impl<'a> Inquiry<'a> {
                     (None, _) => self.explain_absence(line),
                     (_, Some(reason)) => line.set(InputState::Waiting, reason),
                     (Some(found), _) if !found.run.phase.is_end() => line.set(InputState::Waiting, "is running"),
-                    (Some(found), _) if released.contains(&found.run.token) => {
-                        line.set(InputState::Ready, "was released by an operator");
-                    }
                     (Some(found), _) => judge_end(line, found),
+                }
+                if line.state == InputState::Blocking && line.token().is_some_and(|token| released.contains(&token)) {
+                    line.set(InputState::Ready, "was released by an operator");
                 }
             }
         }
@@ -190,7 +196,9 @@ impl<'a> Inquiry<'a> {
             Some(fresh) if gap > fresh => ("fresh", fresh),
             None if run.date.is_none() && gap > self.rule.within => ("within", self.rule.within),
             // A check always follows its loads, but an undated one cannot follow a date's loads for ever.
-            None if run.date.is_none() && self.date.is_some() && -gap > self.rule.within => ("within", self.rule.within),
+            None if run.date.is_none() && self.date.is_some() && -gap > self.rule.within => {
+                ("within", self.rule.within)
+            }
             _ => return None,
         };
         let side = if gap.is_negative() { "after" } else { "before" };

@@ -197,7 +197,9 @@ impl Desk<'_> {
         for source in self.named.iter().cloned().chain(stated(self.rules, &run)) {
             self.members.entry(source).or_default().insert(self.name.clone());
         }
-        if let Some(before) = before.filter(|old| (old.date, &old.tables, &old.next) != (run.date, &run.tables, &run.next)) {
+        if let Some(before) =
+            before.filter(|old| (old.date, &old.tables, &old.next) != (run.date, &run.tables, &run.next))
+        {
             self.tell(record, &before, false, tell);
         }
         self.tell(record, &run, true, tell);

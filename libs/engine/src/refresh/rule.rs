@@ -63,7 +63,9 @@ impl Rule {
     pub fn validate(&self) -> Result<(), String> {
         for name in [&self.name, &self.report_as] {
             if name.is_empty() || name.trim() != name || name.len() > 200 || name.contains(char::is_control) {
-                return Err(format!("{name:?} cannot name a refresh: use 1 to 200 characters, with no space at an end"));
+                return Err(format!(
+                    "{name:?} cannot name a refresh: use 1 to 200 characters, with no space at an end"
+                ));
             }
         }
         let has_conditions = !self.checks.is_empty()
@@ -73,8 +75,12 @@ impl Rule {
         match () {
             () if !(1..=1000).contains(&self.tries) => Err("`tries` must be from 1 to 1000".into()),
             () if self.on.is_empty() => Ok(()),
-            () if self.after.is_empty() => Err(r#"`on` needs the jobs to watch in `after`; ["*"] is all of them"#.into()),
-            () if has_conditions => Err("`on` cannot be combined with `checks`, `within_limits`, `fresh` or `due`".into()),
+            () if self.after.is_empty() => {
+                Err(r#"`on` needs the jobs to watch in `after`; ["*"] is all of them"#.into())
+            }
+            () if has_conditions => {
+                Err("`on` cannot be combined with `checks`, `within_limits`, `fresh` or `due`".into())
+            }
             () => Ok(()),
         }
     }

@@ -8,6 +8,7 @@ use jiff::tz::TimeZone;
 
 use super::input::{Input, Selector, Source, table_key};
 use super::rule::{Rule, Trouble};
+use crate::stats::{self, JobConfig};
 
 /// How long a business date is remembered after its last event: long enough to reload last month's.
 const KEEP: SignedDuration = SignedDuration::from_hours(40 * 24);
@@ -26,6 +27,7 @@ pub struct Rules {
     globs: GlobSet,
     /// In the order of `globs`.
     glob_texts: Vec<Text>,
+    jobs: Option<stats::Config>,
     pub(super) has_tables: bool,
     /// The metrics that some rule has in `within_limits`.
     pub(super) limited: HashSet<Text>,
@@ -34,7 +36,7 @@ pub struct Rules {
 }
 
 impl Rules {
-    pub fn new(mut rules: Vec<Rule>, zone: TimeZone) -> Result<Rules, String> {
+    pub fn new(mut rules: Vec<Rule>, jobs: &[JobConfig], zone: TimeZone) -> Result<Rules, String> {
         let mut places = HashMap::default();
         let mut watches = HashMap::<Source, Vec<Watch>>::default();
         let mut keep = KEEP;
@@ -61,7 +63,8 @@ impl Rules {
             .map_err(|error| format!("the refresh rules' globs cannot be used: {error}"))?;
         let has_tables = watches.keys().any(|source| matches!(source, Source::Table(_)));
         let limited = rules.iter().flat_map(|rule| rule.within_limits.iter().cloned()).collect();
-        let rules = Rules { rules, places, watches, globs, glob_texts, has_tables, limited, keep, zone };
+        let jobs = (!jobs.is_empty()).then(|| stats::Config::new(jobs, zone.clone()));
+        let rules = Rules { rules, places, watches, globs, glob_texts, jobs, has_tables, limited, keep, zone };
         match rules.cycle() {
             Some(cycle) => Err(format!(
                 "refresh rules would fire each other for ever: {}. If a job shares a rule's name, give the rule \
@@ -110,8 +113,8 @@ impl Rules {
     }
 
     /// The labels within whose values a job's events with no run id pair up, as they do in stats.
-    pub(super) fn group_by(&self, _job: &Text) -> Vec<Text> {
-        Vec::new()
+    pub(super) fn group_by(&self, job: &Text) -> Vec<Text> {
+        self.jobs.as_ref().map(|jobs| jobs.group_by(job)).unwrap_or_default()
     }
 
     /// The rules that a rule's own result can fire. A glob never matches its own rule's result.

@@ -78,7 +78,9 @@ impl Sighting {
             closed: change.closure.is_some(),
             started_at: start.map(|start| sane(run.started_at.or(known_start).unwrap_or(start), known_start)),
             ended_at: known_end.and_then(|known| known.ended_at).or(run.ended_at.map(|end| sane(end, None))),
-            stated_ends: run.ended_at.map(|end| (known_end.and_then(|k| k.stated_ends).map_or(end, |ends| ends.0), end)),
+            stated_ends: run
+                .ended_at
+                .map(|end| (known_end.and_then(|k| k.stated_ends).map_or(end, |ends| ends.0), end)),
             tables: table_keys(run),
             next: keys(run.next_events.iter().map(|name| name_key(name))),
             token,
@@ -192,7 +194,8 @@ impl Verdict {
     /// With no run id, the keys differ if stats heard a start that came before any rule wanted the job.
     pub fn is_near(&self, run: &Sighting) -> bool {
         self.run_key == run.run_key
-            || (self.run_id.is_none() && (&self.run_id, &self.stage, &self.task) == (&run.run_id, &run.stage, &run.task))
+            || (self.run_id.is_none()
+                && (&self.run_id, &self.stage, &self.task) == (&run.run_id, &run.stage, &run.task))
     }
 
     pub fn is_of(&self, run: &Sighting) -> bool {

@@ -64,7 +64,13 @@ pub(super) fn view(rule: &Rule, router: &Router, state: &RuleState, now: Time) -
 }
 
 /// The record that a date would emit now.
-pub(super) fn date_record(rule: &Rule, router: &Router, state: &RuleState, date: Option<Day>, blank: Refresh) -> Refresh {
+pub(super) fn date_record(
+    rule: &Rule,
+    router: &Router,
+    state: &RuleState,
+    date: Option<Day>,
+    blank: Refresh,
+) -> Refresh {
     let slot = state.slots.get(&date);
     let shown = slot.filter(|slot| slot.shown != RefreshStatus::Unknown);
     if let Some(delivery) = state.head.delivery.as_ref().filter(|delivery| delivery.request.date == date) {
