@@ -10,10 +10,11 @@ const JOBS: [&str; 3] = ["A", "B", "Q"];
 /// The runs of one job follow one another, and some never end. No two events share a time.
 fn history(random: &mut fastrand::Rng) -> Vec<Status> {
     let (mut events, mut open) = (Vec::new(), BTreeMap::<&str, Status>::new());
-    let mut date = MON;
+    let (mut date, mut turns) = (MON, JOBS.into_iter().cycle());
     for minute in 1..random.i64(10..70) {
         // Mostly the usual order, as pure chance seldom makes a rule ready.
-        let job = if random.u8(..4) == 0 { JOBS[random.usize(..3)] } else { JOBS[(minute as usize - 1) / 2 % 3] };
+        let usual = open.keys().next().copied().or_else(|| turns.next()).unwrap();
+        let job = if random.u8(..5) == 0 { JOBS[random.usize(..3)] } else { usual };
         if random.u8(..12) == 0 {
             date = if date == MON { TUE } else { MON };
         }
@@ -62,13 +63,13 @@ fn play(seed: u64) -> usize {
     bench.wait_until(at(100));
     let (mut seen, mut events) = (Vec::new(), events.into_iter());
     let (mut ids, mut succeeded, mut known_ticket) = (BTreeMap::new(), BTreeSet::new(), None);
-    let mut steps_left = 400;
+    let mut steps_left = 600;
     while steps_left > 0 {
         steps_left -= 1;
         let is_ending = steps_left < 20;
         let ticket = bench.replay.machine.tickets().next();
         match random.u8(..8) {
-            _ if ticket.is_some() && (is_ending || random.u8(..6) == 0) => {
+            _ if ticket.is_some() && (is_ending || random.u8(..3) == 0) => {
                 let sent = bench.replay.machine.order("cube").unwrap().refresh;
                 assert!(succeeded.insert((sent.business_date, loads_of(&sent))), "seed {seed}: refreshed twice");
                 bench.succeed();
@@ -83,7 +84,7 @@ fn play(seed: u64) -> usize {
                 known_ticket = None;
             }
             2 => bench.wait(2),
-            3 | 4 => bench.catch_up(),
+            3..=5 => bench.catch_up(),
             _ => match events.next() {
                 Some(event) => {
                     seen.push(event.clone());
@@ -114,6 +115,6 @@ fn play(seed: u64) -> usize {
 
 #[test]
 fn no_try_is_on_bad_data_none_is_doubled_and_none_is_missed() {
-    let refreshes: usize = (0..1000).map(play).sum();
+    let refreshes: usize = (0..600).map(play).sum();
     assert!(refreshes > 300, "only {refreshes} refreshes: the histories test too little");
 }
