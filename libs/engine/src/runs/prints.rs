@@ -53,6 +53,8 @@ impl Print {
 #[derive(Default)]
 pub(super) struct Prints {
     ring: Vec<Print>,
+    /// The low bits of each key. Every new run searches the ring, and this is a twelfth of its size.
+    tags: Vec<u16>,
     added: usize,
     newest: Option<Time>,
     changed_chunks: u32,
@@ -62,12 +64,13 @@ impl Prints {
     pub fn add(&mut self, print: Print) {
         let at = self.added % MOST;
         if at < self.ring.len() {
-            self.ring[at] = print;
+            (self.ring[at], self.tags[at]) = (print, print.key as u16);
         } else {
             if self.ring.len() == self.ring.capacity() {
                 self.ring.reserve_exact(self.ring.len().clamp(2, CHUNK));
             }
             self.ring.push(print);
+            self.tags.push(print.key as u16);
         }
         self.added += 1;
         self.newest = self.newest.max(Some(print.last));
@@ -76,6 +79,9 @@ impl Prints {
 
     /// A run that came back for another attempt has a print for each time that it left.
     pub fn find(&self, key: u64) -> Option<Print> {
+        if !self.tags.contains(&(key as u16)) {
+            return None;
+        }
         self.ring.iter().filter(|print| print.key == key).max_by_key(|print| (print.revision, print.last)).copied()
     }
 
@@ -123,6 +129,7 @@ impl Prints {
         self.added = self.added.max(added);
         self.newest = self.newest.max(prints.iter().map(|print| print.last).max());
         self.ring.reserve_exact(prints.len());
+        self.tags.extend(prints.iter().map(|print| print.key as u16));
         self.ring.extend(prints);
         Ok(())
     }

@@ -149,11 +149,11 @@ impl Summary {
         }
         let calendar = &settings.limits.calendar;
         self.cadence.record(local, calendar);
-        let patience = settings.due.is_none().then(|| self.cadence.patience(calendar)).flatten();
+        // History raises nothing: its job may be long gone, or not yet sending live.
+        let patience = (settings.due.is_none() && !run.historical).then(|| self.cadence.patience(calendar)).flatten();
         let times =
             patience.map(|(expected, overdue)| (time.plus_seconds(expected as f64), time.plus_seconds(overdue as f64)));
-        // A job that had stopped before its history was imported is no news.
-        self.cadence.expected = times.filter(|(_, overdue)| !run.historical && *overdue > step.now);
+        self.cadence.expected = times;
     }
 
     pub fn check_cadence(&mut self, step: &mut Step) {

@@ -136,6 +136,8 @@ pub struct Health {
     pub owner: Option<Text>,
     /// When an event or command last came. Absent for a job that has a deadline and has never been seen.
     pub heard: Option<Time>,
+    /// It has run just once, and has no deadline: its name may well have a date in it.
+    pub is_one_off: bool,
     /// Of the newest live job-level run.
     pub status: Option<Phase>,
     pub last_success: Option<Time>,
@@ -167,6 +169,7 @@ impl Job {
             name: name.clone(),
             owner: summary.owner.clone(),
             heard: summary.heard,
+            is_one_off: summary.is_one_off() && summary.deadline.next().is_none(),
             status: groups.iter().max_by_key(|latest| latest.time).map(|latest| latest.status),
             last_success: *last_success,
             next_deadline: summary.deadline.next(),

@@ -47,7 +47,9 @@ pub(super) struct Summary {
     pub owner: Option<Text>,
     /// When an event or command last came, by the monitor's clock. Absent for a job that is only awaited.
     pub heard: Option<Time>,
-    pub attempts: u32,
+    /// Job-level attempts, and those of stages and tasks that began a day or more after the job was first heard of.
+    attempts: u32,
+    first_heard: Option<Time>,
     pub muted_until: Option<Time>,
     pub retired: bool,
     pub swept: Time,
@@ -59,6 +61,10 @@ pub(super) struct Summary {
 impl Summary {
     pub fn is_muted(&self, now: Time) -> bool {
         self.muted_until > Some(now)
+    }
+
+    pub fn is_one_off(&self) -> bool {
+        self.attempts <= 1
     }
 
     fn is_empty(&self) -> bool {
@@ -133,7 +139,7 @@ impl Job {
 
     fn forget_at(&self) -> Option<Time> {
         let summary = &self.watch.summary;
-        let patience = if summary.attempts > 1 { FORGET_AFTER } else { FORGET_ONE_OFF_AFTER };
+        let patience = if summary.is_one_off() { FORGET_ONE_OFF_AFTER } else { FORGET_AFTER };
         summary
             .heard
             .filter(|_| !self.is_awaited)
@@ -153,7 +159,8 @@ impl Watch {
             Some(_) => {}
         }
         if !std::mem::replace(&mut notes.seen, true) {
-            self.summary.attempts = self.summary.attempts.saturating_add(1);
+            let days_on = step.now >= *self.summary.first_heard.get_or_insert(step.now) + SignedDuration::from_hours(24);
+            self.summary.attempts = self.summary.attempts.saturating_add((is_job || days_on).into());
             if is_job {
                 self.summary.beat(&run, settings, step);
             }
