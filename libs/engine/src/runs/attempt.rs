@@ -88,6 +88,7 @@ fn unnumbered_from(reports: &[Report], given: Option<i32>) -> Time {
     if reports[first].phase == Phase::Started {
         return reports[first].time;
     }
-    let earlier = reports[..first].iter().rfind(|report| report.attempt.is_some());
+    let is_earlier = |report: &&Report| report.attempt.is_some() || (given > Some(1) && report.phase.is_end());
+    let earlier = reports[..first].iter().rfind(is_earlier);
     earlier.map_or(EVER, |report| Time(report.time.0.saturating_add(1)))
 }

@@ -100,6 +100,14 @@ fn an_event_with_no_attempt_belongs_to_the_attempt_at_its_time() {
 }
 
 #[test]
+fn an_unnumbered_end_before_a_retry_is_of_an_earlier_attempt() {
+    let first = event(Completed, at(0, 1, 0)).id("r").metric("rows", 9.0);
+    let events = [first, event(Completed, at(0, 1, 3)).id("r").attempt(2)];
+    in_every_order("", &events, |runs| assert_eq!((runs[0].attempt, value(&runs[0], "rows")), (Some(2), None)));
+    assert_eq!(completions(events), 2);
+}
+
+#[test]
 fn a_later_event_erases_nothing_and_metrics_keep_their_latest_value() {
     let events = [
         event(Started, at(0, 5, 0)).edge("A", "B").edge("B", "B").with(|event| event.owner = Some("squad".into())),
