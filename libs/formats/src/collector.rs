@@ -45,6 +45,10 @@ impl<'a> Collector<'a> {
         self.place = Some((self.place.map_or(1, |(number, _)| number + 1), line));
     }
 
+    pub fn has_faults(&self) -> bool {
+        !self.faults.is_empty()
+    }
+
     pub fn line(&self) -> usize {
         self.place.map_or(1, |(_, line)| line)
     }
@@ -94,7 +98,12 @@ impl<'a> Collector<'a> {
             self.fill(&mut event);
             return (self.each)(event);
         }
-        let name = Some(excerpt(&event.name)).filter(|name| !name.is_empty());
+        self.refuse(&event.name);
+    }
+
+    /// Reports the faults noted so far, as those of the job `name`.
+    pub fn refuse(&mut self, name: &str) {
+        let name = Some(excerpt(name)).filter(|name| !name.is_empty());
         let (event, line) = self.place.unzip();
         for (field, cause) in self.faults.drain(..) {
             let field = Some(field).filter(|field| !field.is_empty());

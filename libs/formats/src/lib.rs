@@ -4,25 +4,31 @@
 //! checks it and fills in the rest, so HTTP, files and followed logs cannot disagree.
 
 mod collector;
+mod csv;
+mod dbt;
 mod edge;
 mod json;
 mod keys;
 pub mod limits;
+mod log;
 mod native;
+mod openlineage;
 mod options;
 mod report;
 mod snappyflow;
 mod time;
 mod validate;
 
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use events::Status;
+use flate2::read::MultiGzDecoder;
 
 use crate::collector::Collector;
 pub use crate::edge::parse_edge;
 pub use crate::keys::{metric_name, parse_number, parse_outcome, parse_status, parse_type};
+pub use crate::log::{Appended, LOG_HEAD_BYTES, read_appended};
 pub use crate::options::{Arrival, Column, DateOrder, Options, Stamps};
 pub use crate::report::{Problem, Problems, Report};
 pub use crate::time::{parse_day, parse_time};
@@ -60,17 +66,27 @@ pub fn finish(event: Status, options: &Options) -> Result<Status, Problems> {
     Ok(finished.expect("an event with no problem is handed over"))
 }
 
-fn recognise(input: impl Read, collector: &mut Collector) -> io::Result<()> {
-    let mut text = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input));
-    let mut line = 1;
-    loop {
-        match text.fill_buf()?.first() {
-            None => return Err(io::Error::other("the input is empty")),
-            Some(b'\n') => line += 1,
-            Some(b'\r' | b' ') => {}
-            Some(_) => break,
-        }
-        text.consume(1);
+fn recognise(mut input: impl Read, collector: &mut Collector) -> io::Result<()> {
+    let mut magic = Vec::new();
+    input.by_ref().take(2).read_to_end(&mut magic)?;
+    let mut whole = magic.as_slice().chain(input);
+    match magic[..] {
+        [0x1f, 0x8b] => read_text(&mut MultiGzDecoder::new(whole), collector),
+        _ => read_text(&mut whole, collector),
     }
-    json::read(&mut text, line, collector)
+}
+
+fn read_text(input: &mut dyn Read, collector: &mut Collector) -> io::Result<()> {
+    let mut text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut head = Vec::with_capacity(4096);
+    text.by_ref().take(LOG_HEAD_BYTES as u64).read_to_end(&mut head)?;
+    if json::recognises(&head) {
+        return json::read(head, &mut text, collector);
+    }
+    match csv::Layout::find(&head, collector.options) {
+        Ok(layout) => csv::read(&layout, &mut head[layout.body..].chain(text), layout.line + 1, collector),
+        // Such as a log that opens with a banner.
+        Err(_) if json::has_event_lines(&head) => json::read(head, &mut text, collector),
+        Err(cause) => Err(io::Error::other(cause)),
+    }
 }

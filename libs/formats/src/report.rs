@@ -85,9 +85,18 @@ impl fmt::Display for Problems {
 
 impl std::error::Error for Problems {}
 
-/// The start of a sender's text, short enough for a message.
+/// The start of a sender's text, short enough for a problem.
 pub(crate) fn excerpt(text: &str) -> Text {
-    match text.char_indices().nth(60) {
+    clip(text, 60)
+}
+
+/// Another tool's error text as a `message`. Its user cannot shorten it, so it must not get the event refused.
+pub(crate) fn tool_message(text: &str) -> Text {
+    clip(text, 4000)
+}
+
+fn clip(text: &str, characters: usize) -> Text {
+    match text.char_indices().nth(characters) {
         Some((end, _)) => events::format_text!("{}…", &text[..end]),
         None => text.into(),
     }

@@ -59,6 +59,33 @@ pub(crate) fn read_day(text: &str, order: DateOrder) -> Result<Day, String> {
     written.date(order, text).map(Day::from)
 }
 
+/// What a date says about the order of day and month.
+#[derive(PartialEq)]
+pub(crate) enum OrderClue {
+    /// It reads the same either way.
+    None,
+    Ambiguous,
+    Proves(DateOrder),
+}
+
+#[inline]
+pub(crate) fn order_clue(text: &str) -> OrderClue {
+    let starts_with_year = text.as_bytes().get(..4).is_some_and(|start| start.iter().all(u8::is_ascii_digit));
+    match if starts_with_year { None } else { Written::parse(text) } {
+        Some(Written { swappable: true, day, month, .. }) if day != month => match (day, month) {
+            (13..=31, 1..=12) => OrderClue::Proves(DateOrder::DayFirst),
+            (1..=12, 13..=31) => OrderClue::Proves(DateOrder::MonthFirst),
+            // ASPIRE's own form, with a colon after the year.
+            (1..=12, 1..=12) if text.as_bytes().get(10) == Some(&b':') && !text.contains(' ') => {
+                OrderClue::Proves(DateOrder::DayFirst)
+            }
+            (1..=12, 1..=12) => OrderClue::Ambiguous,
+            _ => OrderClue::None,
+        },
+        _ => OrderClue::None,
+    }
+}
+
 /// Seconds, milliseconds, microseconds or nanoseconds: from 1973 to 5138, only one of them is plausible.
 fn since_1970(count: f64) -> Option<Time> {
     let millis = match count {

@@ -1,6 +1,6 @@
 //! Splits JSON input (objects, arrays of them, JSON Lines) into objects, and gives each to its format's reader.
 
-mod syntax;
+pub(crate) mod syntax;
 mod value;
 
 use std::io::{self, Read};
@@ -9,13 +9,27 @@ use memchr::{memchr_iter, memmem};
 
 use crate::collector::Collector;
 use crate::limits::JSON_BYTES;
-use crate::{native, snappyflow};
+use crate::{dbt, native, openlineage, snappyflow};
 pub(crate) use value::{Entry, Json};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
-pub(crate) fn read(input: &mut dyn Read, line: usize, collector: &mut Collector) -> io::Result<()> {
-    let mut window = Window { input, bytes: Vec::new(), at: 0, ended: false, line, dropped_columns: 0 };
+pub(crate) fn recognises(head: &[u8]) -> bool {
+    match head.trim_ascii_start() {
+        // SQL Server puts column names in brackets.
+        [b'[', next, ..] => !next.is_ascii_alphabetic(),
+        [first, ..] => matches!(first, b'{' | b'['),
+        [] => false,
+    }
+}
+
+pub(crate) fn has_event_lines(head: &[u8]) -> bool {
+    memmem::find(head, b"\n{").is_some()
+}
+
+/// `head` is the start of the text, and `input` the rest.
+pub(crate) fn read(head: Vec<u8>, input: &mut dyn Read, collector: &mut Collector) -> io::Result<()> {
+    let mut window = Window { input, bytes: head, at: 0, ended: false, line: 1, dropped_columns: 0 };
     let mut array_line = None;
     while let Some(next) = window.skip_space()? {
         match (next, array_line) {
@@ -60,7 +74,7 @@ fn read_value(window: &mut Window, collector: &mut Collector) -> io::Result<bool
     }
 }
 
-fn read_object(value: &Json, collector: &mut Collector) {
+pub(crate) fn read_object(value: &Json, collector: &mut Collector) {
     let Json::Object(entries) = value else {
         return collector.refuse_syntax(
             collector.line(),
@@ -70,6 +84,10 @@ fn read_object(value: &Json, collector: &mut Collector) {
     let fields = native::Fields::of(entries);
     if fields.has_name() {
         fields.read(collector);
+    } else if openlineage::recognises(value) {
+        openlineage::read(value, collector);
+    } else if dbt::recognises(value) {
+        dbt::read(value, collector);
     } else if snappyflow::recognises(entries) {
         snappyflow::read(entries, collector);
     } else {

@@ -9,7 +9,7 @@ pub(super) fn characters(bytes: &[u8]) -> usize {
 }
 
 /// The line and the cause of an error in `value`, which starts on `first_line`, after `indent` characters.
-pub(super) fn explain(error: &serde_json::Error, value: &[u8], first_line: usize, indent: usize) -> (usize, String) {
+pub(crate) fn explain(error: &serde_json::Error, value: &[u8], first_line: usize, indent: usize) -> (usize, String) {
     if error.is_eof() {
         return (first_line, "not valid JSON: the text ends before the event does; is it cut short?".into());
     }

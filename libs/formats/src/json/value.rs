@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Index;
 
 use events::{Text, format_text};
 use serde::de::{MapAccess, SeqAccess, Visitor};
@@ -39,6 +40,32 @@ impl<'a> Json<'a> {
         }
     }
 
+    pub fn as_text(&self) -> Option<&str> {
+        if let Json::Text(text) = self { Some(text.trim()).filter(|text| !text.is_empty()) } else { None }
+    }
+
+    /// A number that is not negative: tools write -1 for one that they do not know.
+    pub fn as_count(&self) -> Option<f64> {
+        if self.is_blank() { None } else { self.number().ok().filter(|number| *number >= 0.0) }
+    }
+
+    pub fn items(&self) -> &[Json<'a>] {
+        if let Json::List(items) = self { items } else { &[] }
+    }
+
+    pub fn entries(&self) -> &[Entry<'a>] {
+        if let Json::Object(entries) = self { entries } else { &[] }
+    }
+
+    pub fn is_object(&self) -> bool {
+        matches!(self, Json::Object(_))
+    }
+
+    /// This value, or the other if this is blank.
+    pub fn or<'s>(&'s self, other: &'s Json<'a>) -> &'s Json<'a> {
+        if self.is_blank() { other } else { self }
+    }
+
     /// Text without the space around it, or a number as it is printed.
     pub fn text(&self) -> Result<Cow<'_, str>, String> {
         match self {
@@ -74,6 +101,14 @@ impl<'a> Json<'a> {
 
     pub fn is_not(&self, expected: &str) -> String {
         format!("{} is not {expected}", excerpt(&self.to_string()))
+    }
+}
+
+/// The value of a key, or null.
+impl<'a> Index<&str> for Json<'a> {
+    type Output = Json<'a>;
+    fn index(&self, wanted: &str) -> &Json<'a> {
+        self.entries().iter().find(|(key, _)| key == wanted).map_or(&Json::Null, |(_, value)| value)
     }
 }
 
