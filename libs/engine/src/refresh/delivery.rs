@@ -94,6 +94,12 @@ impl Turn<'_> {
     pub fn finish(&mut self, ticket: &Ticket, tried: Tried) {
         let is_this = |delivery: &mut Delivery| Ticket::of(&self.rule.name, &delivery.request) == *ticket;
         let Some(Delivery { mut request, .. }) = self.state.head.delivery.take_if(is_this) else { return };
+        let failed_tries = &mut self.state.head.failed_tries;
+        *failed_tries = match tried {
+            Tried::Succeeded(_) => 0,
+            Tried::Again { .. } => failed_tries.saturating_add(1),
+            Tried::Failed(_) => i32::MAX,
+        };
         match tried {
             Tried::Succeeded(note) => self.end(request, RefreshStatus::Succeeded, &format!("succeeded: {note}")),
             Tried::Again { cause, after } if request.attempt < self.rule.tries => {

@@ -81,7 +81,7 @@ impl Refresher {
     }
 
     pub fn health(&self, now: Time) -> impl Iterator<Item = (&Rule, Health)> {
-        self.rules.iter().filter_map(move |rule| Some((rule, view::health(self.decider.states.get(&rule.name)?, now))))
+        self.rules.iter().filter_map(move |rule| Some((rule, view::health(rule, self.decider.states.get(&rule.name)?, now))))
     }
 
     /// The date that a command would act on, or why it would do nothing.

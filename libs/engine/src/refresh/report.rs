@@ -157,11 +157,12 @@ impl Turn<'_> {
         let date = self.state.current_date();
         let blank = self.next_record();
         let mut record = super::view::date_record(self.rule, self.router, self.state, date, blank);
-        record.message = format!("{} {news}. {}", self.rule.name, record.message);
-        // Subscribers act on Requested and Succeeded, so this must not look like another refresh.
-        if matches!(record.status, RefreshStatus::Requested | RefreshStatus::Succeeded) {
-            (record.status, record.refresh_id, record.attempt) = (RefreshStatus::Waiting, None, None);
+        // That date is done. What is late has not begun, and so has no date yet.
+        if record.overdue && record.status == RefreshStatus::Succeeded {
+            let message = format!("Nothing has arrived since the refresh of {}", self.title(date));
+            record = Refresh { status: RefreshStatus::Waiting, message, ..self.next_record() };
         }
+        record.message = format!("{} {news}. {}", self.rule.name, record.message);
         self.out.push(record.into());
     }
 

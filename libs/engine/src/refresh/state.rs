@@ -40,6 +40,9 @@ pub(super) struct Head {
     pub delivery: Option<Delivery>,
     pub last_request: Option<Time>,
     pub last_success: Option<Time>,
+    /// Tries that have failed since the last success. New data calls a retry off and starts from the first try, so a
+    /// busy rule whose target is down may never get to Failed.
+    pub failed_tries: i32,
     pub deadline: Option<Time>,
     pub met_deadline: bool,
     pub overdue: bool,

@@ -182,6 +182,7 @@ impl<'a> Turn<'a> {
         let (mut tokens, inputs): (Vec<u64>, Vec<RefreshInput>) = slot.troubles.iter().cloned().unzip();
         tokens.sort_unstable();
         let message = format!("{} fires: {}", self.title(date), describe(&inputs));
+        // Each trouble renews its slot.
         let arrived = slot.expires - self.rules.keep;
         Some(Candidate { tokens, news: Vec::new(), inputs, sources: Vec::new(), arrived, message })
     }

@@ -35,13 +35,14 @@ pub struct Health {
     pub last_success: Option<Time>,
 }
 
-pub(super) fn health(state: &RuleState, now: Time) -> Health {
+pub(super) fn health(rule: &Rule, state: &RuleState, now: Time) -> Health {
     let (head, current) = (&state.head, state.current_date());
     let stands = |status| {
         let mut slots = state.slots.iter();
         slots.any(|(date, slot)| slot.shown == status && (*date == current || now - slot.shown_at < RECENT))
     };
-    let (failed, blocked) = (stands(RefreshStatus::Failed), stands(RefreshStatus::Blocked));
+    let failed = stands(RefreshStatus::Failed) || (rule.delivers && head.failed_tries >= rule.tries);
+    let blocked = stands(RefreshStatus::Blocked);
     Health { failed, blocked, overdue: head.overdue, paused: head.paused, last_success: head.last_success }
 }
 

@@ -41,6 +41,17 @@ fn tries_back_off_through_restarts_and_end_in_failed() {
 }
 
 #[test]
+fn a_busy_rule_whose_target_is_down_shows_as_failed() {
+    let mut bench = Bench::delivering(Rule { tries: 3, ..rule("'A'") });
+    bench.send([done("A", 1)]);
+    for minute in 2..5 {
+        assert!(!bench.health().failed);
+        bench.send([done("A", minute)]).refuse().assert_stands(minute as usize, Requested, "");
+    }
+    assert!(bench.health().failed && !bench.succeed().health().failed);
+}
+
+#[test]
 fn retry_after_is_obeyed_up_to_an_hour() {
     let mut bench = Bench::delivering(rule("'A'"));
     bench.send([done("A", 1)]).answer(Tried::Again { cause: "429".into(), after: Some(SignedDuration::MAX) });
