@@ -1,4 +1,4 @@
-"""Airflow callbacks: the DAG is the job, and its tasks are tasks.
+"""Airflow callbacks: the DAG is the job, and its tasks are stages, as through OpenLineage.
 
 with DAG("Bload1", **aspire.airflow.callbacks(owner="finance")):
     ...
@@ -76,7 +76,7 @@ def _task_fields(context: Context, given: Mapping[str, Any]) -> Any:
     instance = context["ti"]
     is_mapped = instance.map_index is not None and instance.map_index >= 0
     own = {
-        "task": instance.task_id,
+        "stage": instance.task_id,
         "attempt": instance.try_number,
         "step_id": instance.map_index if is_mapped else None,
     }
