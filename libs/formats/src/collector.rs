@@ -121,7 +121,8 @@ impl<'a> Collector<'a> {
             event.event_id = if event.time.0 == 0 { new_id() } else { content_id(event) }.text();
         }
         if event.time.0 == 0 {
-            let stamp = self.last_stamp.map_or_else(|| options.stamps.first(options.now), |last| Time(last.0 + 1));
+            let next = self.last_stamp.map(|last| Time(last.0 + 1)).or(options.written_at);
+            let stamp = next.unwrap_or_else(|| options.stamps.first(options.now));
             self.last_stamp = Some(stamp);
             event.time = stamp.max(event.started_at.unwrap_or_default());
         }
@@ -161,7 +162,7 @@ impl<'a> Collector<'a> {
     }
 
     pub fn into_report(self) -> Report {
-        if let Some(last) = self.last_stamp {
+        if let (Some(last), None) = (self.last_stamp, self.options.written_at) {
             self.options.stamps.used(last);
         }
         let warnings = self.warnings.into_iter().map(|Warning { text, repeats, .. }| match repeats {

@@ -7,7 +7,7 @@ use events::{Edge, EventType, Outcome, Phase, Status, Time, format_text};
 use crate::collector::Collector;
 use crate::json::Json;
 use crate::options::Options;
-use crate::report::{quoted, tool_message};
+use crate::report::{quoted, tool_message, tool_name};
 use crate::time::parse_time;
 
 pub(crate) fn recognises(value: &Json) -> bool {
@@ -79,7 +79,7 @@ fn time(value: &Json, options: &Options) -> Result<Time, String> {
 }
 
 fn read_result(result: &Json, job: &Status, collector: &mut Collector) -> Status {
-    let mut stage = Status { stage: result["unique_id"].as_text().map(Into::into), ..job.clone() };
+    let mut stage = Status { stage: result["unique_id"].as_text().map(tool_name), ..job.clone() };
     if stage.stage.is_none() {
         collector.fault("results.unique_id", "required".into());
     }

@@ -32,7 +32,10 @@ pub fn read_appended(log: &Appended, options: &Options, mut each: impl FnMut(Sta
     let whole_lines = &log.head[..memrchr(b'\n', log.head).map_or(0, |end| end + 1)];
     let is_json = json::recognises(log.head.strip_prefix(BYTE_ORDER_MARK).unwrap_or(log.head));
     let length = match (!is_json).then(|| Layout::find(whole_lines, options)) {
-        Some(Ok(layout)) => read_rows(log, &layout, &mut collector),
+        Some(Ok(mut layout)) => {
+            layout.date_order = csv::date_order(&layout, &whole_lines[layout.body..]);
+            read_rows(log, &layout, &mut collector)
+        }
         Some(Err(cause)) if !json::has_event_lines(log.head) => read_objects(log, Some(&cause), &mut collector),
         _ => read_objects(log, None, &mut collector),
     };

@@ -64,7 +64,7 @@ impl<'a> Fields<'a> {
             collector.fault(slot.name(), "given twice, with different values".into());
         }
         for (key, value) in self.others.iter().take(2 * crate::limits::ENTRIES + 1) {
-            self.read_other(key, value, &mut event, collector);
+            self.read_other(key.trim(), value, &mut event, collector);
         }
         if self.others.len() > 2 * crate::limits::ENTRIES {
             collector.fault("labels", format!("{} keys are not fields of an event", self.others.len()));

@@ -15,6 +15,8 @@ pub struct Options {
     /// The zone of times that name none.
     pub time_zone: TimeZone,
     pub now: Time,
+    /// When the input was written, if that was earlier: the time of events that give none.
+    pub written_at: Option<Time>,
     /// For events that name none.
     pub owner: Option<Text>,
     /// For events that name none. Events of another are refused.
@@ -32,6 +34,7 @@ impl Default for Options {
         Options {
             time_zone: TimeZone::UTC,
             now: Time::now(),
+            written_at: None,
             owner: None,
             environment: None,
             arrival: Arrival::Live,

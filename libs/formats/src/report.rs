@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use events::Text;
+use events::{Id, Text};
 use serde::Serialize;
 
-use crate::limits::LISTED_PROBLEMS;
+use crate::limits::{LISTED_PROBLEMS, NAME_BYTES};
 
 #[derive(Debug, Default)]
 pub struct Report {
@@ -93,6 +93,15 @@ pub(crate) fn excerpt(text: &str) -> Text {
 /// Another tool's error text as a `message`. Its user cannot shorten it, so it must not get the event refused.
 pub(crate) fn tool_message(text: &str) -> Text {
     clip(text, 4000)
+}
+
+/// A name that another tool made up, such as a dbt test's, which lists all of its arguments.
+pub(crate) fn tool_name(name: &str) -> Text {
+    let name = name.replace(|c: char| c.is_ascii_control(), " ");
+    match name.len() > NAME_BYTES - 32 {
+        true => events::format_text!("{}{}", clip(&name, 100), Id::of(&name).text()),
+        false => name.into(),
+    }
 }
 
 fn clip(text: &str, characters: usize) -> Text {

@@ -3,7 +3,7 @@
 use events::Text;
 
 use crate::keys::{Field, Key, Slot};
-use crate::options::Options;
+use crate::options::{DateOrder, Options};
 use crate::report::quoted;
 
 /// Titles and notes may stand above the header.
@@ -35,6 +35,8 @@ pub(crate) struct Layout {
     /// The header's line, and the first byte after it.
     pub line: usize,
     pub body: usize,
+    /// As given, or as rows that were read before have shown.
+    pub date_order: Option<DateOrder>,
 }
 
 impl Layout {
@@ -100,7 +102,17 @@ impl Layout {
         let unused = headers.iter().zip(known).filter(|(header, known)| !known && !header.is_empty());
         let unused = unused.map(|(header, _)| header.clone()).collect();
         let is_utc = headers.iter().any(|header| is_same(header, "RunStartTimestamp"));
-        Layout { delimiter: b',', terminator: b'\n', headers, columns, unused, is_utc, line: 0, body: 0 }
+        Layout {
+            delimiter: b',',
+            terminator: b'\n',
+            headers,
+            columns,
+            unused,
+            is_utc,
+            line: 0,
+            body: 0,
+            date_order: options.date_order,
+        }
     }
 
     /// Whether text that starts a row ends within a quoted cell. A quote in the middle of a cell opens nothing.

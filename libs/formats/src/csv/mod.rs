@@ -6,7 +6,7 @@ mod row;
 
 use std::io::{self, Read};
 
-use csv::{ErrorKind, ReaderBuilder, StringRecord, Terminator};
+use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord, Terminator};
 
 use crate::collector::Collector;
 use crate::keys::{Field, Slot};
@@ -36,14 +36,9 @@ pub(crate) fn read(
         });
     }
     let terminator = [layout.terminator];
-    let mut reader = ReaderBuilder::new()
-        .delimiter(layout.delimiter)
-        .terminator(Terminator::Any(layout.terminator))
-        .has_headers(false)
-        .flexible(true)
-        .from_reader(body.chain(&terminator[..]).chain(LAST_LINE.as_bytes()));
+    let mut reader = reader(layout, body.chain(&terminator[..]).chain(LAST_LINE.as_bytes()));
     let mut rows = Rows::new(layout);
-    let mut dates = Dates::new(layout, collector.options.date_order);
+    let mut dates = Dates::new(layout);
     let (mut row, mut line) = (StringRecord::new(), first_line - 1);
     loop {
         let result = reader.read_record(&mut row);
@@ -80,6 +75,25 @@ pub(crate) fn read(
     Ok(())
 }
 
+/// The order of day and month, if it is given or these rows settle it.
+pub(crate) fn date_order(layout: &Layout, body: &[u8]) -> Option<DateOrder> {
+    let mut dates = Dates::new(layout);
+    for row in reader(layout, body).into_records().flatten().filter(|row| misfit(row, layout).is_none()) {
+        dates.pass(&row, 0, |_, _, _| {});
+    }
+    dates.order
+}
+
+fn reader<R: Read>(layout: &Layout, body: R) -> Reader<R> {
+    let mut builder = ReaderBuilder::new();
+    builder
+        .delimiter(layout.delimiter)
+        .terminator(Terminator::Any(layout.terminator))
+        .has_headers(false)
+        .flexible(true);
+    builder.from_reader(body)
+}
+
 /// An empty row, a rule, the header again, a comment, or the count that a SQL tool prints.
 fn is_decoration(row: &StringRecord, layout: &Layout) -> bool {
     let name = layout.slot(Slot::Name).expect("a layout has a name column");
@@ -108,12 +122,12 @@ struct Dates {
 }
 
 impl Dates {
-    fn new(layout: &Layout, order: Option<DateOrder>) -> Self {
+    fn new(layout: &Layout) -> Self {
         let is_date = |role: &Role| {
             matches!(role, Role::LoggedAt | Role::Field(Field::Slot(Slot::Time | Slot::StartedAt | Slot::BusinessDate)))
         };
         let columns = layout.columns.iter().filter(|(_, role)| is_date(role)).map(|(index, _)| *index).collect();
-        Dates { columns, order, ambiguous: None, held: Vec::new() }
+        Dates { columns, order: layout.date_order, ambiguous: None, held: Vec::new() }
     }
 
     fn pass(&mut self, row: &StringRecord, line: usize, mut read: impl FnMut(&StringRecord, usize, DateOrder)) {

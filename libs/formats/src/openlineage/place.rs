@@ -7,6 +7,7 @@ use regex::Regex;
 
 use super::job_type;
 use crate::json::Json;
+use crate::report::tool_name;
 
 /// An event with its name, run id, stage, task and step id. The root run is the job.
 pub(super) fn locate(source: &Json, name: &str, run_id: &str) -> Status {
@@ -26,7 +27,7 @@ pub(super) fn locate(source: &Json, name: &str, run_id: &str) -> Status {
         (_, Some(parent)) => (parent, Ancestor::of(&facet["root"]).unwrap_or(parent)),
     };
 
-    let own_name = below(name, parent.name);
+    let own_name = &*tool_name(below(name, parent.name));
     let part = steady(own_name);
     let map_index = facets["airflow"]["taskInstance"]["map_index"].or(&facets["airflow_mappedTask"]["mapIndex"]);
     // Airflow and dbt name each part once in a run, and a second run of that name is a retry.
@@ -73,11 +74,11 @@ pub(super) fn steady(name: &str) -> Text {
         let uuid = "[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12}";
         let date = "20[0-9]{2}[-_./]?(?:0[1-9]|1[0-2])[-_./]?(?:0[1-9]|[12][0-9]|3[01])";
         let time = r"[-_t ]{0,2}[0-9]{2}(?:[-_:.]?[0-9]{2}){0,2}(?:[._]?[0-9]{3,9})?(?:z|[+_]00[:_]?00)?";
-        let since_1970 = "1[0-9]{9}(?:[0-9]{3}){0,3}";
+        let since_1970 = "1[5-9][0-9]{8}(?:[0-9]{3}){0,3}";
         Regex::new(&format!("(?i)(?:^|[-_./ =:]+|([a-z]))(?:{uuid}|{date}(?:{time})?|{since_1970})($|[^0-9a-z])"))
             .expect("a valid pattern")
     });
-    let mut steady = Text::new(name);
+    let mut steady = tool_name(name);
     // A match takes the separator after it, which a second stamp needs.
     for _ in 0..3 {
         let shorter = STAMP.replace_all(&steady, "${1}${2}");
