@@ -25,6 +25,8 @@ struct Period {
     due: Time,
     /// As it stood when the period began.
     loaded: Option<Loaded>,
+    /// The period before had its load, so any newer date is the next one, however far behind the calendar.
+    follows_load: bool,
 }
 
 impl Period {
@@ -35,7 +37,7 @@ impl Period {
         let is_new =
             self.loaded.is_none_or(|loaded| date > loaded.date || (date == loaded.date && length < WITHIN_A_DAY));
         let oldest = (self.from - length.max(SignedDuration::from_hours(24))).0.div_euclid(DAY_MS);
-        let usual_lag = self.loaded.is_some_and(|loaded| lag(date, end) <= loaded.lag);
+        let usual_lag = self.loaded.is_some_and(|loaded| self.follows_load || lag(date, end) <= loaded.lag);
         is_new && (i64::from(date.0) >= oldest || usual_lag)
     }
 }
@@ -84,7 +86,7 @@ impl Deadline {
         let from = schedule.last_by(time, settings.zone()).unwrap_or_default();
         // With no record of how things stood at `from`, a load since then must not make its own date look stale.
         let loaded = self.loaded.filter(|_| self.met_at <= Some(from));
-        Some(Period { from, due: schedule.next_after(time, settings.zone())?, loaded })
+        Some(Period { from, due: schedule.next_after(time, settings.zone())?, loaded, follows_load: false })
     }
 }
 
@@ -119,9 +121,10 @@ impl Summary {
         if let Some(next) = next.filter(|next| next.from > ended.due) {
             ended = self.deadline.period_at(Time(next.from.0 - 1), settings).unwrap_or(ended);
         }
-        self.deadline.period = next;
+        let is_met = self.deadline.is_met(&ended);
+        self.deadline.period = next.map(|next| Period { follows_load: is_met, ..next });
         self.deadline.miss_foreseen = false;
-        if self.deadline.is_met(&ended) {
+        if is_met {
             return;
         }
         self.deadline.missed = Some(ended);

@@ -83,11 +83,13 @@ fn jobs_with_business_dates_meet_their_deadlines_quietly() {
     hourly.send((0..72).map(|hour| event(Completed, at(0, hour, 30)).dated(hour / 24)));
     let mut a_day_behind = Bench::new(DUE_AT_TEN);
     a_day_behind.send((0..9).map(|day| load(day, 1.0).dated(day - 1)));
+    let mut weekly = Bench::new("[[job]]\nmatch = 'load'\ndue = '0 10 * * MON'");
+    weekly.send([(0, -1), (7, 0), (14, 1), (21, 2)].map(|(day, date)| load(day, 1.0).dated(date))).until(at(22, 0, 0));
     let mut the_evening_before = Bench::starting(DUE_AT_TEN, at(0, 12, 0));
     the_evening_before.send((0..9).map(|day| event(Completed, at(day, 23, 0)).dated(day - 1)));
     let mut monthly = Bench::new("[[job]]\nmatch = 'load'\ndue = '0 10 5 * *'");
     monthly.send([(0, -34), (31, -3), (59, 28)].map(|(day, date)| load(day, 1.0).dated(date))).until(at(70, 0, 0));
-    assert_eq!([hourly, a_day_behind, the_evening_before, monthly].map(|bench| said(&bench).len()), [0; 4]);
+    assert_eq!([hourly, a_day_behind, weekly, the_evening_before, monthly].map(|bench| said(&bench).len()), [0; 5]);
 }
 
 #[test]
