@@ -8,7 +8,7 @@ use serde_avro_fast::de::read::SliceRead;
 use serde_avro_fast::de::{DeserializerConfig, DeserializerState};
 use serde_avro_fast::ser::{SerializerConfig, SerializerState};
 
-use crate::{Record, Topic};
+use crate::{Record, Time, Topic};
 
 /// Stops a corrupt length from looping or allocating. A record of Kafka's largest size holds far fewer.
 const MOST_ITEMS: usize = 200_000;
@@ -19,6 +19,8 @@ pub enum Unreadable {
     NoHeader,
     #[error("the value does not match its schema: {0}")]
     Datum(#[from] serde_avro_fast::de::DeError),
+    #[error("the record has no {0}")]
+    Missing(&'static str),
 }
 
 /// How a value names its writer's schema.
@@ -63,6 +65,15 @@ impl SchemaRef {
     }
 }
 
+impl std::fmt::Display for SchemaRef {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            SchemaRef::Registered(id) => write!(f, "schema id {id}"),
+            SchemaRef::Fingerprint(fingerprint) => write!(f, "schema fingerprint {}", hex::encode(fingerprint)),
+        }
+    }
+}
+
 /// The schema that this version writes to a topic.
 pub fn schema(topic: Topic) -> &'static Schema {
     static SCHEMAS: LazyLock<Vec<Schema>> = LazyLock::new(|| {
@@ -83,7 +94,15 @@ pub fn read_datum(topic: Topic, writer: &Schema, datum: &[u8]) -> Result<Record,
     let mut config = DeserializerConfig::new(writer);
     config.max_seq_size = MOST_ITEMS;
     let mut state = DeserializerState::with_config(SliceRead::new(datum), config);
-    Ok(in_avro(|| Record::deserialize_fields(topic, state.deserializer()))?)
+    let record = in_avro(|| Record::deserialize_fields(topic, state.deserializer()))?;
+    // Defaults fill in every absent field, so without this a record of an unrelated schema would read as a blank one.
+    if record.key().is_empty() {
+        return Err(Unreadable::Missing("name"));
+    }
+    if record.time() == Time::default() {
+        return Err(Unreadable::Missing("time"));
+    }
+    Ok(record)
 }
 
 thread_local! {

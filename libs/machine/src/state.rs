@@ -39,7 +39,7 @@ pub fn unpack<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, StateError> {
     }
 }
 
-/// Where a machine writes its changed entries. A value of `None` deletes the key. The empty key is the runtime's own.
+/// Where a machine writes its changed entries. A value of `None` deletes the key. Keys of one byte are the runtime's own.
 pub struct Changes<'a> {
     sink: Sink<'a>,
     key: Vec<u8>,
