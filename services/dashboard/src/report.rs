@@ -9,7 +9,7 @@ use maud::{Markup, html};
 
 use crate::Projection;
 use crate::clock::{Clock, zone_name};
-use crate::pages::job_history::{MOST_RUNS, runs_between, series_of};
+use crate::pages::job_history::{MOST_RUNS, Step, runs_between, series_of};
 use crate::pages::period::{MOST_DAYS, Period};
 use crate::pages::reports::{self, Reports, Usage};
 use crate::pages::troubles::{Finding, finding_list};
@@ -19,6 +19,7 @@ use crate::ui::chart::{control_chart, legend};
 use crate::ui::{self, Ui, layout};
 
 const MOST_JOBS: usize = 50;
+const MOST_STEPS: usize = 4;
 const MOST_CHARTS: usize = 6;
 const MOST_FINDINGS: usize = 15;
 
@@ -97,11 +98,15 @@ fn findings_by_job(db: &Db) -> Result<foldhash::HashMap<events::Text, Vec<Findin
 }
 
 fn job_card(db: &Db, job: &Job, findings: Vec<Finding>, ui: &Ui) -> Result<Markup> {
-    let step = db.number("SELECT id FROM steps WHERE job = ? AND stage = '' AND task = ''", [job.id])?;
-    let (runs, _) = runs_between(db, step.unwrap_or(-1), Time(i64::MIN), Time(i64::MAX))?;
+    let steps = if job.reports_itself { vec![Step { stage: None, task: None }] } else { Step::of_job(db, job)? };
     let body = html! {
-        div.charts { @for series in series_of(&runs).iter().take(MOST_CHARTS) { (control_chart(series, ui)) } }
-        @if runs.len() == MOST_RUNS { p.quiet { "The charts cover the newest " (ui::count(MOST_RUNS)) " runs." } }
+        @for Step { stage, task } in steps.iter().take(MOST_STEPS) {
+            @let level = [stage, task].map(|name| name.as_deref().unwrap_or(""));
+            @let (runs, _) = runs_between(db, job, level, Time(i64::MIN), Time(i64::MAX))?;
+            @if !job.reports_itself { h3.padded { (ui::step_name(stage, task)) } }
+            div.charts { @for series in series_of(&runs).iter().take(MOST_CHARTS) { (control_chart(series, ui)) } }
+            @if runs.len() == MOST_RUNS { p.quiet { "The charts cover the newest " (ui::count(MOST_RUNS)) " runs." } }
+        }
         (finding_list(&findings, ui))
     };
     Ok(ui::card(&job.name, legend(), body))

@@ -8,14 +8,14 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
-use super::job_history::{MOST_RUNS, Reliability, Trend, runs_between, series_of};
+use super::job_history::{MOST_RUNS, Reliability, Step, Trend, runs_between, series_of};
 use super::period::Period;
 use super::run_rows::{RunRow, run_table};
 use super::troubles::{Finding, Trouble, finding_list};
 use super::{Page, Refusal};
 use crate::clock::{Clock, day_in, run_time, start_of};
 use crate::links;
-use crate::store::{Db, Job, RunId, Totals, text};
+use crate::store::{Db, Job, RunId, Totals};
 use crate::ui::chart::{Series, control_chart, legend};
 use crate::ui::forms::{Button, command_history, recent_commands};
 use crate::ui::{self, Ui};
@@ -63,27 +63,24 @@ pub(crate) struct JobPage {
     commands: Vec<Command>,
 }
 
-#[derive(Serialize)]
-struct Step {
-    stage: Option<Text>,
-    task: Option<Text>,
-}
-
 impl Page for JobPage {
     type Query = Query;
     const SECTION: &str = "/catalogue";
 
-    fn load(db: &Db, query: Query, clock: &Clock) -> Result<JobPage> {
+    fn load(db: &Db, mut query: Query, clock: &Clock) -> Result<JobPage> {
         let job = Job::named(db, &query.name)?.ok_or_else(|| Refusal::missing("job", &query.name))?;
         let last_day = job.last_run.map(|at| day_in(&clock.home, at));
         let anchor = last_day.filter(|day| day.0 <= clock.today().0 - USUAL_DAYS).unwrap_or(clock.today());
         let period = Period::chosen(query.from, query.to, Period::ending(anchor, USUAL_DAYS))?;
         let end = start_of(&clock.home, Day(period.to.0 + 1)).min(query.before.unwrap_or(Time(i64::MAX)));
 
+        let steps = Step::of_job(db, &job)?;
+        if let (false, None, None, Some(first)) = (job.reports_itself, &query.stage, &query.task, steps.first()) {
+            (query.stage, query.task) = (first.stage.clone(), first.task.clone());
+        }
         let level = [&query.stage, &query.task].map(|name| name.as_deref().unwrap_or(""));
-        let step =
-            db.number("SELECT id FROM steps WHERE job = ? AND stage = ? AND task = ?", (job.id, level[0], level[1]))?;
-        let (mut runs, mut attempts) = runs_between(db, step.unwrap_or(-1), start_of(&clock.home, period.from), end)?;
+        let is_all_of_job = query.label.is_none() && (level == ["", ""] || (!job.reports_itself && steps.len() == 1));
+        let (mut runs, mut attempts) = runs_between(db, &job, level, start_of(&clock.home, period.from), end)?;
         let oldest_read = runs.first().map(run_time).filter(|_| runs.len() == MOST_RUNS);
         let labels = telling_labels(&runs);
         if let Some((key, value)) = query.label.as_ref().and_then(|label| label.split_once('=')) {
@@ -96,8 +93,6 @@ impl Page for JobPage {
         let other_metrics = series.split_off(series.len().min(MOST_CHARTS));
         let (listed, unlisted) = newest_page(&runs);
 
-        let steps =
-            "SELECT nullif(stage, ''), nullif(task, '') FROM steps WHERE job = ? AND stage || task <> '' LIMIT 200";
         let mut deadlines = Finding::of_execution(db, RunId::whole_job(&job.name))?;
         deadlines.truncate(10);
         Ok(JobPage {
@@ -109,10 +104,10 @@ impl Page for JobPage {
             other_metrics: other_metrics.into_iter().map(|series| series.metric).collect(),
             labels,
             reliability: Reliability::of(runs.iter().chain(&attempts)),
-            trend: (level == ["", ""] && query.label.is_none()).then(|| Trend::load(db, job.id, period)).transpose()?,
+            trend: is_all_of_job.then(|| Trend::load(db, job.id, period)).transpose()?,
             runs: listed.iter().rev().map(RunRow::of).collect(),
             older: listed.first().filter(|_| unlisted).map(run_time).or(oldest_read),
-            steps: db.all(steps, [job.id], |row| Ok(Step { stage: text(row, 0)?, task: text(row, 1)? }))?,
+            steps,
             deadlines,
             entry: Entry::load(db, NoteSubject::Job, &job.name)?,
             commands: recent_commands(db, &job.name, false)?,
@@ -224,7 +219,10 @@ impl JobPage {
         };
         html! {
             @if !self.steps.is_empty() { nav.chips aria-label="Stages and tasks" {
-                (chip("Whole job", query.stage.is_none() && query.task.is_none(), Query { stage: None, task: None, ..query.clone() }))
+                @if self.job.reports_itself {
+                    @let whole = Query { stage: None, task: None, ..query.clone() };
+                    (chip("Whole job", query.stage.is_none() && query.task.is_none(), whole))
+                }
                 @for Step { stage, task } in &self.steps {
                     (chip(&ui::step_name(stage, task), (stage, task) == (&query.stage, &query.task), Query { stage: stage.clone(), task: task.clone(), ..query.clone() }))
                 }

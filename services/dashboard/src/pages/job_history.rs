@@ -11,7 +11,7 @@ use super::period::Period;
 use crate::clock::run_time;
 use crate::links::RunRef;
 use crate::standing::Standing;
-use crate::store::{Db, Totals, spans_covering};
+use crate::store::{Db, Job, Totals, spans_covering, text};
 use crate::ui::chart::{Bar, Point, Series, bar_chart};
 use crate::ui::metric_order;
 
@@ -19,8 +19,31 @@ use crate::ui::metric_order;
 pub(crate) const MOST_RUNS: usize = 1000;
 const MOST_BARS: i32 = 92;
 
-/// The newest runs of a step that began in `from..before`, oldest first, and their earlier attempts.
-pub(crate) fn runs_between(db: &Db, step: i64, from: Time, before: Time) -> Result<(Vec<Run>, Vec<Run>)> {
+/// A stage or task.
+#[derive(Serialize)]
+pub(crate) struct Step {
+    pub stage: Option<Text>,
+    pub task: Option<Text>,
+}
+
+impl Step {
+    pub fn of_job(db: &Db, job: &Job) -> Result<Vec<Step>> {
+        let select = "SELECT nullif(stage, ''), nullif(task, '') FROM steps WHERE job = ? AND stage || task <> ''
+                      ORDER BY stage, task LIMIT 200";
+        db.all(select, [job.id], |row| Ok(Step { stage: text(row, 0)?, task: text(row, 1)? }))
+    }
+}
+
+/// The newest runs of a stage and task (empty for the job itself) that began in `from..before`, oldest first,
+/// and their earlier attempts.
+pub(crate) fn runs_between(
+    db: &Db,
+    job: &Job,
+    [stage, task]: [&str; 2],
+    from: Time,
+    before: Time,
+) -> Result<(Vec<Run>, Vec<Run>)> {
+    let step = db.number("SELECT id FROM steps WHERE job = ? AND stage = ? AND task = ?", (job.id, stage, task))?;
     let (mut runs, mut attempts) = (Vec::new(), Vec::new());
     let select = "SELECT record, id, retried FROM runs WHERE step = ? AND at >= ? AND at < ? ORDER BY at DESC LIMIT ?";
     db.each(select, (step, from.0, before.0, MOST_RUNS as i64), |row| {

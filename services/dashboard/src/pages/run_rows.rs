@@ -13,6 +13,8 @@ use crate::ui::{self, Ui};
 pub(crate) struct RunRow {
     #[serde(flatten)]
     pub run: RunRef,
+    pub stage: Option<Text>,
+    pub task: Option<Text>,
     pub owner: Option<Text>,
     pub standing: Standing,
     pub status: Phase,
@@ -38,6 +40,8 @@ impl RunRow {
         let metric = |name| run.metrics.get(name).map(|measure| measure.value);
         RunRow {
             run: RunRef::of(run),
+            stage: run.stage.clone(),
+            task: run.task.clone(),
             owner: run.owner.clone(),
             standing: Standing::of_run(run),
             status: run.status,
@@ -68,7 +72,7 @@ pub(crate) fn run_table(rows: &[RunRow], of_many_jobs: bool, ui: &Ui) -> Markup 
         td.tight { a href=(row.run.link()) { (ui.time(row.at)) } }
         td.tight { (row.badge()) }
         @if of_many_jobs {
-            td { a.plain href=(links::job(&row.run.job)) { (row.run.job) } }
+            td { a.plain href=(links::job(&row.run.job)) { (row.run.job) } " " span.muted { (ui::step_name(&row.stage, &row.task)) } }
         } @else {
             td.tight { (ui::or_dash(row.business_date.map(|date| date.to_string()))) }
         }

@@ -7,7 +7,7 @@ use rusqlite::params;
 use super::Batch;
 use crate::clock::{day_in, run_time};
 use crate::standing::Standing;
-use crate::store::{RunId, Totals};
+use crate::store::{RunId, Source, Totals};
 
 /// A stored run, with the day and cycle in whose totals it counts.
 pub(super) struct Counted {
@@ -31,8 +31,9 @@ impl Batch<'_> {
         let at = run_time(run);
         let day = day_in(self.zone, run.ended_at.unwrap_or(at));
         let standing = Standing::of_run(run);
-        let cycle = run.is_job_level().then(|| self.cycle_of(run, day)).transpose()?;
-        let going = run.is_job_level() && !run.historical && !run.status.is_end();
+        let counts = self.stands_for_job(run, id)?;
+        let cycle = counts.then(|| self.cycle_of(run, day)).transpose()?;
+        let going = counts && !run.historical && !run.status.is_end();
         let row = match &old {
             None => db.insert(
                 "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, 0, ?, ?)",
@@ -80,9 +81,30 @@ impl Batch<'_> {
         if let Some(detail) = run.detail.as_ref().filter(|_| standing.is_failure()) {
             self.errors.insert(row, detail.clone());
         }
-        self.describe_job(run, standing, old.as_ref().map(|old| &old.run))?;
+        self.describe_job(run, counts, standing, old.as_ref().map(|old| &old.run))?;
         self.record_lineage(run, day)?;
-        self.update_troubles(run, id, standing, day)
+        self.update_troubles(run, id, counts, day)
+    }
+
+    /// Whether the run counts as one of its job's. A log of stages alone would otherwise leave every total empty.
+    fn stands_for_job(&mut self, run: &Run, id: RunId) -> Result<bool> {
+        let job = &mut self.job(&run.name)?.row;
+        if job.reports_itself || !run.is_job_level() {
+            return Ok(run.is_job_level() || (!job.reports_itself && (run.stage.is_none() || run.task.is_none())));
+        }
+        // The job's first run of its own takes over from those of its steps that arrived before it.
+        (job.reports_itself, job.last_run) = (true, None);
+        let job = job.id;
+        let steps = "SELECT runs.id, day, cycle, record, step FROM steps CROSS JOIN runs ON step = steps.id
+                     WHERE job = ? AND +cycle IS NOT NULL AND (+execution = ? OR +at >= ?)";
+        let read = |row: &rusqlite::Row| Ok((self.counted(row)?, row.get::<_, i64>(4)?));
+        for (old, step) in self.db.all(steps, (job, id.execution, run_time(run).0), read)? {
+            self.uncount(job, &old);
+            self.db.execute("UPDATE runs SET cycle = NULL, going = 0 WHERE id = ?", [old.id])?;
+            self.db.execute("DELETE FROM cycle_faults WHERE cycle = ? AND step = ?", (old.cycle, step))?;
+            self.db.execute("DELETE FROM troubles WHERE step = ? AND source = ?", (step, Source::RUN))?;
+        }
+        Ok(true)
     }
 
     /// Reads the columns id, day, cycle and record.
@@ -98,10 +120,10 @@ impl Batch<'_> {
         }
     }
 
-    fn describe_job(&mut self, run: &Run, standing: Standing, old: Option<&Run>) -> Result<()> {
+    fn describe_job(&mut self, run: &Run, counts: bool, standing: Standing, old: Option<&Run>) -> Result<()> {
         let job = self.job(&run.name)?;
         let at = Some(run_time(run));
-        let newest = run.is_job_level() && (at >= job.row.last_run || old.map(run_time) == job.row.last_run);
+        let newest = counts && (at >= job.row.last_run || old.map(run_time) == job.row.last_run);
         if run.owner.is_some() && (newest || job.row.owner.is_none()) {
             job.row.owner.clone_from(&run.owner);
         }

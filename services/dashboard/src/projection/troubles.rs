@@ -23,9 +23,9 @@ struct Trouble<'a> {
 }
 
 impl Batch<'_> {
-    pub(super) fn update_troubles(&mut self, run: &Run, id: RunId, standing: Standing, day: Day) -> Result<()> {
+    pub(super) fn update_troubles(&mut self, run: &Run, id: RunId, stands_for_job: bool, day: Day) -> Result<()> {
         let Some(ended) = run.ended_at.filter(|_| run.status.is_end() && !run.historical) else { return Ok(()) };
-        let db = self.db;
+        let (db, failed) = (self.db, Standing::of_run(run).is_failure());
         let step = self.step(&run.name, &run.stage, &run.task)?;
         // One mistyped date far ahead must not make backfills of all later runs.
         let business_date = run.business_date.map(|date| date.0.min(day.0 + 1));
@@ -37,7 +37,7 @@ impl Batch<'_> {
                 "DELETE FROM troubles WHERE step = ? AND running = ? AND time <= ?",
                 (step.id, id.key, ended.0),
             )?;
-            if !standing.is_failure() {
+            if !failed {
                 db.execute(
                     "UPDATE troubles SET cleared = ?1 WHERE step = ?2 AND source = ?3 AND +cleared IS NULL
                      AND (key = ?4 OR (business_date = ?5 AND time < ?1))",
@@ -54,7 +54,7 @@ impl Batch<'_> {
                 clear_older(db, step.id, completion)?;
             }
         }
-        if standing.is_failure() && run.is_job_level() {
+        if failed && stands_for_job {
             step.may_be_troubled = true;
             let (step, source, metric) = (*step, Source::RUN, if is_backfill { "backfill" } else { "" });
             self.raise(

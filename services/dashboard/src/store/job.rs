@@ -15,6 +15,8 @@ pub(crate) struct Job {
     pub name: Text,
     pub owner: Option<Text>,
     pub is_check: bool,
+    /// False while only its stages or tasks have sent events. They then stand in for its runs.
+    pub reports_itself: bool,
     /// How its newest run stands.
     pub standing: Option<Standing>,
     pub last_run: Option<Time>,
@@ -24,7 +26,7 @@ pub(crate) struct Job {
 }
 
 const SELECT: &str =
-    "SELECT id, name, owner, is_check, standing, last_run, deadline, muted_until, retired_at FROM jobs";
+    "SELECT id, name, owner, is_check, standing, last_run, deadline, muted_until, retired_at, reports_itself FROM jobs";
 
 impl Job {
     pub fn named(db: &Db, name: &str) -> Result<Option<Job>> {
@@ -47,6 +49,7 @@ impl Job {
             deadline: time(row, 6)?,
             muted_until: time(row, 7)?,
             retired_at: time(row, 8)?,
+            reports_itself: row.get(9)?,
         })
     }
 
@@ -58,8 +61,20 @@ impl Job {
         let owner = self.owner.as_deref();
         db.execute(
             "UPDATE jobs SET owner = ?, is_check = ?, standing = ?, last_run = ?, deadline = ?, muted_until = ?,
-             retired_at = ?, labels = coalesce(?, labels), stored = ? WHERE id = ?",
-            params![owner, self.is_check, standing, times[0], times[1], times[2], times[3], labels, now.0, self.id],
+             retired_at = ?, labels = coalesce(?, labels), reports_itself = ?, stored = ? WHERE id = ?",
+            params![
+                owner,
+                self.is_check,
+                standing,
+                times[0],
+                times[1],
+                times[2],
+                times[3],
+                labels,
+                self.reports_itself,
+                now.0,
+                self.id
+            ],
         )?;
         Ok(())
     }

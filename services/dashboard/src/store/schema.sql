@@ -9,6 +9,7 @@ CREATE TABLE jobs (
     name TEXT NOT NULL UNIQUE,
     owner TEXT,
     is_check INTEGER NOT NULL DEFAULT 0,
+    reports_itself INTEGER NOT NULL DEFAULT 0,
     standing INTEGER,
     last_run INTEGER,
     deadline INTEGER,
@@ -31,7 +32,7 @@ CREATE TABLE steps (
     UNIQUE (job, stage, task)
 );
 
--- Stages and tasks have no cycle, and count in no totals.
+-- Stages and tasks have no cycle and count in no totals, unless their job reports no runs of its own.
 CREATE TABLE runs (
     id INTEGER PRIMARY KEY,
     execution INTEGER NOT NULL,

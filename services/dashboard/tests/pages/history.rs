@@ -174,3 +174,16 @@ fn bad_requests_name_their_cause() {
         assert!(reply.0 == status && reply.1.contains(cause), "{address}: {reply:?}");
     }
 }
+
+#[test]
+fn stages_stand_in_for_a_job_until_it_reports_runs_of_its_own() {
+    let stage = |run| step(measured(run, "rows", value(10.0)), "read", None);
+    let mut dashboard = Dashboard::with([stage(completed("job", "1", 0.0, 1.0)), stage(failed("job", "2", 2.0, 3.0))]);
+    assert_eq!(dashboard.troubles(), ["job: Failed"]);
+    assert_eq!(list(&dashboard.json("/job?name=job")["runs"]).len(), 2);
+
+    dashboard
+        .add([stage(completed("job", "3", 4.0, 5.0)), measured(completed("job", "3", 4.0, 5.0), "rows", value(10.0))]);
+    let totals = &dashboard.json("/reports")["totals"];
+    assert_eq!(json!([totals["runs"], totals["rows"]]), json!([3, 20]));
+}
