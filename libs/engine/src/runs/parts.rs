@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use events::{Phase, Run, Text, Time};
+use events::{EventType, Phase, Run, Text, Time};
 use jiff::SignedDuration;
 
 use super::attempt::Attempt;
@@ -39,13 +39,18 @@ impl<N: Notes> Shelf<N> {
             }
             parts.extend(self.read(number, |part| part.attempt().map(|attempt| part.view(context.name, &attempt))));
         }
+        let (outcome, count) = (parts.iter().fold(None, |worst, part| worse(worst, part.outcome)), parts.len());
+        // A load has not written the tables that it only checked, nor those of a part that it completed without.
+        let is_check = job.reports.iter().any(|report| report.facts.is_check);
+        let gave_up = |part: &Run| matches!(part.status, Phase::Failed | Phase::Aborted) && job.is_completed(attempt);
+        parts.retain(|part| is_check || (part.r#type != EventType::DQ && !gave_up(part)));
         let mut edges = parts.iter().flat_map(|part| &part.source_to_target).cloned().collect();
         bounds::tidy(&mut edges);
         let rollup = Rollup {
-            outcome: parts.iter().fold(None, |worst, part| worse(worst, part.outcome)),
+            outcome,
             edges,
             // At the bound some parts were left out, and the sum would be short.
-            rows: rows_written(&parts).filter(|rows| rows.is_finite() && parts.len() < MOST_PARTS),
+            rows: rows_written(&parts).filter(|rows| rows.is_finite() && count < MOST_PARTS),
         };
         let was_completed =
             |anchor: Anchor| anchor.phase == Phase::Completed && attempt.holds(anchor.time, anchor.attempt);

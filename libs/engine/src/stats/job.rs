@@ -178,7 +178,7 @@ impl Watch {
         if settling {
             return notes.clock.iter_mut().for_each(|clock| clock.wake_at = None);
         }
-        if run.status == Phase::Completed {
+        if run.status == Phase::Completed && !is_partial(&run) {
             self.judge(&run, notes, track, settings, step);
         }
         if let Some(clock) = notes.clock.take_if(|_| run.ended_at.is_some()) {
@@ -204,6 +204,11 @@ impl Watch {
         run.message = say::run(&run, closure);
         run
     }
+}
+
+/// A job that reran only some of its tasks cannot be compared with a whole run. Those tasks can.
+fn is_partial(run: &Run) -> bool {
+    run.is_job_level() && run.labels.get("partial").is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 
 impl Entity for Job {

@@ -1,6 +1,7 @@
 //! Stages and tasks, and what their job inherits.
 
 use engine::runs::Runs;
+use events::EventType::{DQ, ETL};
 use events::Phase::*;
 use events::{Outcome, Run, Status};
 
@@ -36,6 +37,26 @@ fn a_job_inherits_outcome_tables_and_rows_and_aborts_what_is_open() {
             assert_eq!((runs.len(), hung.status, hung.ended_at), (4, Aborted, Some(at(0, 5, 20))));
         });
     }
+}
+
+#[test]
+fn a_load_inherits_only_the_tables_that_it_wrote() {
+    let check = Status { outcome: Some(Outcome::Pass), ..wrote("check", 9.0).edge("S", "checked") };
+    let skipped = Status { status: Aborted, ..wrote("skipped", 0.0).edge("S", "skipped") };
+    for (status, kind, tables) in [(Completed, ETL, 1), (Failed, ETL, 2), (Completed, DQ, 3)] {
+        let end = Status { r#type: kind, ..event(status, at(0, 5, 20)) };
+        let events = [wrote("a", 1.0).edge("S", "written"), check.clone(), skipped.clone(), end];
+        let runs = Bench::new("").send(events.map(|event| event.id("r"))).settle().runs();
+        assert_eq!(job(&runs).source_to_target.len(), tables);
+        assert!(kind == DQ || value(job(&runs), "rows") == Some(1.0));
+    }
+}
+
+#[test]
+fn a_partial_rerun_is_neither_judged_nor_learned() {
+    let mut bench = Bench::new(THREE_SIGMA);
+    bench.send((0..12).map(|day| load(day, 1000.0))).send([load(12, 3.0).label("partial", "true")]);
+    assert_eq!((bench.outliers("rows").len(), bench.samples()), (0, 12));
 }
 
 #[test]
