@@ -114,9 +114,10 @@ impl Summary {
         }
     }
 
-    pub fn check_deadline(&mut self, settings: &Settings, step: &mut Step) {
-        let Some(mut ended) = self.deadline.period.filter(|period| period.due < step.now) else { return };
-        let next = self.deadline.period_at(Time(step.now.0 - 1), settings);
+    /// Judges the ticks before `time`.
+    pub fn check_deadline(&mut self, time: Time, settings: &Settings, step: &mut Step) {
+        let Some(mut ended) = self.deadline.period.filter(|period| period.due < time) else { return };
+        let next = self.deadline.period_at(Time(time.0 - 1), settings);
         // After a long sleep only the latest tick matters.
         if let Some(next) = next.filter(|next| next.from > ended.due) {
             ended = self.deadline.period_at(Time(next.from.0 - 1), settings).unwrap_or(ended);
@@ -144,6 +145,8 @@ impl Summary {
         let Some(end) = run.ended_at.filter(|_| run.status == Phase::Completed).map(|end| end.min(step.now)) else {
             return;
         };
+        // Timers are held after an outage, so this run can come before the timer of a tick that it was too late for.
+        self.check_deadline(end, settings, step);
         let deadline = &mut self.deadline;
         let open = deadline.missed.filter(|missed| end <= missed.due).or(deadline.period);
         let counts = |period: Period| end <= period.from || period.is_for(run.business_date, end);

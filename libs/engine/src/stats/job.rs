@@ -122,7 +122,7 @@ impl Job {
         let (runs, watch, settings) = self.parts(step);
         watch.changed = true;
         runs.fire(step.name, step.now, |change| watch.review(change, settings, step));
-        watch.summary.check_deadline(settings, step);
+        watch.summary.check_deadline(step.now, settings, step);
         watch.summary.check_cadence(step);
         if forget {
             self.forget(step);
@@ -159,7 +159,8 @@ impl Watch {
             Some(_) => {}
         }
         if !std::mem::replace(&mut notes.seen, true) {
-            let days_on = step.now >= *self.summary.first_heard.get_or_insert(step.now) + SignedDuration::from_hours(24);
+            let days_on =
+                step.now >= *self.summary.first_heard.get_or_insert(step.now) + SignedDuration::from_hours(24);
             self.summary.attempts = self.summary.attempts.saturating_add((is_job || days_on).into());
             if is_job {
                 self.summary.beat(&run, settings, step);
@@ -207,7 +208,7 @@ impl Watch {
 }
 
 /// A job that reran only some of its tasks cannot be compared with a whole run. Those tasks can.
-fn is_partial(run: &Run) -> bool {
+pub(super) fn is_partial(run: &Run) -> bool {
     run.is_job_level() && run.labels.get("partial").is_some_and(|value| value.eq_ignore_ascii_case("true"))
 }
 

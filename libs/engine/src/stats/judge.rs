@@ -37,7 +37,8 @@ impl Watch {
             judged.push((metric.clone(), measure));
         }
         // A metric can go, when a late event changes what the run is made of, and must not be judged again if it returns.
-        let gone = std::mem::take(&mut notes.judged).into_iter().filter(|(metric, _)| run.metrics.get(metric).is_none());
+        let gone =
+            std::mem::take(&mut notes.judged).into_iter().filter(|(metric, _)| run.metrics.get(metric).is_none());
         judged.extend(gone.take(MOST_GONE));
         notes.judged = judged.into();
     }
@@ -109,7 +110,7 @@ impl Watch {
             series.breached = is_breach;
         }
         if !run.historical {
-                        let alarm = Alarm {
+            let alarm = Alarm {
                 raised_at: step.now,
                 level: level.unwrap_or(Level::OK),
                 pages,

@@ -8,6 +8,7 @@ mod deadline;
 mod health;
 mod job;
 mod judge;
+mod past;
 mod say;
 mod series;
 mod thresholds;
@@ -21,6 +22,7 @@ use machine::{Changes, Keyed, Machine, Start, StateError};
 pub use config::{Config, JobConfig};
 pub use health::{Health, Overrun};
 pub use judge::is_empty_load;
+pub use past::History;
 pub use say::was_superseded;
 
 use crate::runs::is_usable;
@@ -48,7 +50,7 @@ struct Step<'a> {
 
 pub struct Stats {
     config: Arc<Config>,
-    awaited: Vec<Text>,
+    owns: Box<dyn Fn(&str) -> bool + Send>,
     jobs: Keyed<Job>,
     wall: Time,
     left_out: LeftOut,
@@ -56,15 +58,18 @@ pub struct Stats {
 
 impl Stats {
     /// `owns` says whether a job's events would come to this shard, which must await it even if it is never seen.
-    pub fn new(config: Arc<Config>, owns: impl Fn(&str) -> bool) -> Self {
-        let has_deadline = |name: &&str| owns(name) && config.settings(name).due.is_some();
-        let awaited = config.named_jobs().filter(has_deadline).map(Text::from).collect();
-        Stats { config, awaited, jobs: Keyed::new(0), wall: Time::default(), left_out: LeftOut::default() }
+    pub fn new(config: Arc<Config>, owns: impl Fn(&str) -> bool + Send + 'static) -> Self {
+        Stats { config, owns: Box::new(owns), jobs: Keyed::new(0), wall: Time::default(), left_out: LeftOut::default() }
     }
 
     /// How every job stands, in no fixed order. It is a function of stored state, so a restart does not change it.
     pub fn health(&self, now: Time) -> impl Iterator<Item = Health> {
         self.jobs.iter().filter_map(move |(name, job)| job.health(name, now))
+    }
+
+    /// Whether the job would be in this shard, and is not.
+    pub fn lacks(&self, name: &str) -> bool {
+        (self.owns)(name) && self.jobs.get(name).is_none()
     }
 
     pub fn left_out(&self) -> LeftOut {
@@ -84,7 +89,9 @@ impl Machine for Stats {
 
     fn start(&mut self, Start { wall }: Start, out: &mut Vec<Record>) {
         self.wall = wall;
-        let Stats { config, awaited, jobs, left_out, .. } = self;
+        let Stats { config, owns, jobs, left_out, .. } = self;
+        let has_deadline = |name: &&str| owns(name) && config.settings(name).due.is_some();
+        let mut awaited: Vec<Text> = config.named_jobs().filter(has_deadline).map(Text::from).collect();
         awaited.sort_unstable();
         awaited.iter().for_each(|name| jobs.update(name, |_| ()));
         jobs.update_all(|name, job| {

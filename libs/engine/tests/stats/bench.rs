@@ -63,7 +63,9 @@ pub trait With: Sized {
         self.with(|event| event.labels.insert(label, value.into()))
     }
     fn edge(self, source: &str, target: &str) -> Status {
-        self.with(|event| event.source_to_target.push(Edge { source: Some(source.into()), target: Some(target.into()) }))
+        self.with(|event| {
+            event.source_to_target.push(Edge { source: Some(source.into()), target: Some(target.into()) })
+        })
     }
     fn dated(self, day: i64) -> Status {
         self.with(|event| event.business_date = Some(events::Day((at(day, 0, 0).0 / DAY) as i32)))
@@ -139,7 +141,11 @@ impl Bench {
     }
 
     pub fn revisions(&self) -> Vec<&Run> {
-        self.replay.outputs.iter().filter_map(|record| if let Record::Run(run) = record { Some(run) } else { None }).collect()
+        self.replay
+            .outputs
+            .iter()
+            .filter_map(|record| if let Record::Run(run) = record { Some(run) } else { None })
+            .collect()
     }
 
     /// The newest revision of each run, in order of time. Revisions must rise.
@@ -160,12 +166,18 @@ impl Bench {
 
     pub fn outliers(&self, metric: &str) -> Vec<&Outlier> {
         let outliers = self.replay.outputs.iter();
-        outliers.filter_map(|record| if let Record::Outlier(outlier) = record { Some(outlier) } else { None }).filter(|outlier| outlier.metric == metric).collect()
+        outliers
+            .filter_map(|record| if let Record::Outlier(outlier) = record { Some(outlier) } else { None })
+            .filter(|outlier| outlier.metric == metric)
+            .collect()
     }
 
     pub fn sla(&self, metric: &str) -> Vec<&Sla> {
         let records = self.replay.outputs.iter();
-        records.filter_map(|record| if let Record::Sla(sla) = record { Some(sla) } else { None }).filter(|sla| sla.metric == metric).collect()
+        records
+            .filter_map(|record| if let Record::Sla(sla) = record { Some(sla) } else { None })
+            .filter(|sla| sla.metric == metric)
+            .collect()
     }
 
     pub fn health(&self) -> Health {

@@ -19,7 +19,8 @@ fn assert_records_fit(bench: &mut Bench) {
 #[test]
 fn ten_thousand_tasks_make_no_large_record_and_no_flood_of_revisions() {
     for end_first in [false, true] {
-        let task = |n: i32| load(0, 1.0).task(&n.to_string()).edge(&format!("s3://bucket/{n:080}"), &format!("table_{n:080}"));
+        let task =
+            |n: i32| load(0, 1.0).task(&n.to_string()).edge(&format!("s3://bucket/{n:080}"), &format!("table_{n:080}"));
         let end = || Status { metrics: Default::default(), ..load(0, 0.0) };
         let mut bench = Bench::new("");
         bench.send(end_first.then(end)).send((0..10_000).map(task)).send([end()]).settle();
@@ -33,7 +34,8 @@ fn ten_thousand_tasks_make_no_large_record_and_no_flood_of_revisions() {
 fn huge_events_for_one_run_make_no_large_record() {
     let long = |n: i64, bytes: usize| format!("{n}é").repeat(bytes / 4);
     let huge = |n: i64| {
-        let mut event = event([Started, Running, Failed][n as usize % 3], at(0, 5, n)).id(&long(10, 50_000)).attempt(n as i32);
+        let mut event =
+            event([Started, Running, Failed][n as usize % 3], at(0, 5, n)).id(&long(10, 50_000)).attempt(n as i32);
         for item in 0..80 {
             let key = format!("{n}-{item:0100}");
             event = event.label(&key, &long(n, 3000)).metric(&key, 1.0).edge(&long(item + n * 100, 3000), &key);
@@ -80,10 +82,21 @@ fn what_only_a_direct_producer_can_send_is_survived() {
     bench.deliver([event(Unknown, at(0, 0, 0)), Status { name: "".into(), ..load(0, 1.0) }]);
     assert_eq!((bench.replay.machine.left_out().events, bench.runs().len()), (2, 0));
     for time in [i64::MIN, -1, 0, i64::MAX].map(Time) {
-        for (status, rows) in [(Started, f64::INFINITY), (Completed, f64::MAX), (Completed, -f64::MAX), (Failed, 1e-300)] {
-            let odd = Status { business_date: Some(events::Day(time.0 as i32)), attempt: Some(i32::MIN), ..event(status, time) };
+        for (status, rows) in
+            [(Started, f64::INFINITY), (Completed, f64::MAX), (Completed, -f64::MAX), (Failed, 1e-300)]
+        {
+            let odd = Status {
+                business_date: Some(events::Day(time.0 as i32)),
+                attempt: Some(i32::MIN),
+                ..event(status, time)
+            };
             let odd = odd.metric("rows", rows).metric("duration_s", rows);
-            bench.deliver([odd.clone(), odd.clone().id("r").since(Time(i64::MIN)), odd.clone().task("t"), odd.historical()]);
+            bench.deliver([
+                odd.clone(),
+                odd.clone().id("r").since(Time(i64::MIN)),
+                odd.clone().task("t"),
+                odd.historical(),
+            ]);
         }
     }
     bench.restart().until(at(5, 0, 0));

@@ -4,7 +4,7 @@ use engine::stats::Stats;
 use events::Level::{self, *};
 use events::Phase::*;
 use events::{Status, Time};
-use machine::Replay;
+use machine::{Machine, Replay};
 
 use crate::bench::*;
 
@@ -20,7 +20,10 @@ fn a_job_that_was_never_seen_misses_its_deadline_once_across_restarts() {
     assert_eq!(said(bench.until(at(0, 9, 59)).restart().until(at(0, 10, 0))), []);
     assert_eq!(said(bench.settle().restart().until(at(1, 9, 0))), [(Alert, at(0, 10, 0))]);
     let alert = bench.sla("deadline")[0];
-    assert_eq!(alert.message, "load was due by 10:00 UTC on 4 Jan and has not completed; it has never been seen to complete");
+    assert_eq!(
+        alert.message,
+        "load was due by 10:00 UTC on 4 Jan and has not completed; it has never been seen to complete"
+    );
     assert!(alert.pages && bench.health().deadline_missed);
 }
 
@@ -36,6 +39,16 @@ fn a_deadline_that_passes_while_stats_is_down_is_judged_by_the_backlog() {
     let mut bench = Bench::new(DUE_AT_TEN);
     assert_eq!(said(bench.restart_at(at(0, 11, 0)).send([load(0, 1.0)]).until(at(0, 11, 0))), []);
     assert_eq!(said(bench.restart_at(at(1, 11, 0)).until(at(1, 11, 0))), [(Alert, at(1, 10, 0))]);
+}
+
+#[test]
+fn deadlines_are_judged_by_event_times_while_timers_are_held() {
+    let mut bench = Bench::new(DUE_AT_TEN);
+    for (day, hour) in [(0, 5), (1, 5), (2, 11), (3, 5)] {
+        let Replay { machine, outputs, .. } = &mut bench.replay;
+        machine.apply(event(Completed, at(day, hour, 0)).dated(day).into(), at(day, hour, 0), outputs);
+    }
+    assert_eq!(said(bench.until(at(4, 9, 0))), [(Alert, at(2, 10, 0)), (OK, at(2, 10, 0))]);
 }
 
 #[test]
@@ -70,7 +83,9 @@ fn backfills_do_not_meet_todays_deadline() {
         let mut bench = Bench::starting(DUE_AT_TEN, at(5 - days_known, 0, 0));
         bench.send((5 - days_known..5).map(|day| load(day, 1.0).dated(day - lag))).until(at(5, 0, 0)).forget_outputs();
         let newest = if days_known == 0 { 2 } else { 4 - lag };
-        bench.send((0..30).rev().map(|back| load(5, 1.0).id(&format!("old{back}")).dated(newest - back))).until(at(5, 11, 0));
+        bench
+            .send((0..30).rev().map(|back| load(5, 1.0).id(&format!("old{back}")).dated(newest - back)))
+            .until(at(5, 11, 0));
         assert_eq!(said(&bench), [(Alert, at(5, 10, 0))], "{days_known} {lag}");
         bench.send([event(Completed, at(5, 12, 0)).dated(5 - lag)]);
         assert_eq!(said(&bench).last(), Some(&(OK, at(5, 10, 0))));
@@ -95,7 +110,9 @@ fn jobs_with_business_dates_meet_their_deadlines_quietly() {
 #[test]
 fn a_run_that_is_expected_to_finish_late_is_warned_of_at_its_start() {
     let mut bench = Bench::new(DUE_AT_TEN);
-    bench.send((0..12).map(|day| load(day, 1.0))).send([event(Started, at(12, 9, 39)), event(Completed, at(12, 9, 59))]);
+    bench
+        .send((0..12).map(|day| load(day, 1.0)))
+        .send([event(Started, at(12, 9, 39)), event(Completed, at(12, 9, 59))]);
     let run = bench.send([event(Started, at(13, 9, 45))]).last_run();
     assert_eq!((run.expected_end, run.deadline), (Some(at(13, 10, 5)), Some(at(13, 10, 0))));
     assert_eq!(bench.sla("deadline")[0].time, at(13, 9, 45));
@@ -117,13 +134,23 @@ fn at_each(times: impl IntoIterator<Item = Time>) -> impl Iterator<Item = Status
 
 #[test]
 fn a_regular_job_that_stops_is_overdue_once() {
-    for (gap, count, within) in [(5 * MINUTE, 3000, 20 * MINUTE), (HOUR, 30, 2 * HOUR), (DAY, 16, 40 * HOUR), (7 * DAY, 12, 8 * DAY), (30 * DAY, 12, 35 * DAY)] {
-        let times: Vec<Time> = (0..count).map(|run| Time(at(0, 2, 0).0 + run * gap + run % 3 * (gap / 50).min(HOUR))).collect();
+    for (gap, count, within) in [
+        (5 * MINUTE, 3000, 20 * MINUTE),
+        (HOUR, 30, 2 * HOUR),
+        (DAY, 16, 40 * HOUR),
+        (7 * DAY, 12, 8 * DAY),
+        (30 * DAY, 12, 35 * DAY),
+    ] {
+        let times: Vec<Time> =
+            (0..count).map(|run| Time(at(0, 2, 0).0 + run * gap + run % 3 * (gap / 50).min(HOUR))).collect();
         let (mut bench, last) = (Bench::new(""), times[times.len() - 1]);
         assert_eq!(said(bench.send(at_each(times)).restart().until(Time(last.0 + gap + gap / 20))), [], "{gap}");
         assert!(bench.until(Time(last.0 + within)).health().overdue, "{gap}");
         bench.send(at_each([Time(last.0 + 9 * gap)]));
-        assert_eq!(bench.sla("deadline").iter().map(|sla| (sla.status, sla.pages)).collect::<Vec<_>>(), [(Warning, false), (OK, false)]);
+        assert_eq!(
+            bench.sla("deadline").iter().map(|sla| (sla.status, sla.pages)).collect::<Vec<_>>(),
+            [(Warning, false), (OK, false)]
+        );
     }
 }
 
@@ -132,8 +159,14 @@ fn days_and_nights_off_are_not_a_stop() {
     let weekdays = [0, 1, 2, 3, 4];
     let office_hours: Vec<i64> = (8..18).collect();
     let all_hours: Vec<i64> = (0..24).collect();
-    let shapes: [(&[i64], &[i64]); 6] =
-        [(&weekdays, &[2]), (&weekdays, &[23]), (&[1, 2, 3, 4, 5], &[2]), (&[0, 2, 4], &[6]), (&weekdays, &office_hours), (&weekdays, &all_hours)];
+    let shapes: [(&[i64], &[i64]); 6] = [
+        (&weekdays, &[2]),
+        (&weekdays, &[23]),
+        (&[1, 2, 3, 4, 5], &[2]),
+        (&[0, 2, 4], &[6]),
+        (&weekdays, &office_hours),
+        (&weekdays, &all_hours),
+    ];
     for (days, hours) in shapes {
         for first in 0..7 {
             let working = (first..70).filter(|day| days.contains(&(day % 7)));

@@ -33,7 +33,12 @@ fn a_promised_retry_holds_the_page_back_but_not_for_ever() {
 fn neither_another_group_nor_a_backfill_hides_a_failure() {
     let mut bench = Bench::new("[[job]]\nmatch = '*'\ngroup_by = ['customer']");
     let of = |customer, status, minute| event(status, at(5, 5, minute)).label("customer", customer);
-    assert!(bench.send([of("a", Failed, 0).dated(5), of("b", Completed, 1), of("a", Completed, 2).dated(1)]).health().failed);
+    assert!(
+        bench
+            .send([of("a", Failed, 0).dated(5), of("b", Completed, 1), of("a", Completed, 2).dated(1)])
+            .health()
+            .failed
+    );
     assert!(!bench.send([of("a", Completed, 3).dated(5)]).health().failed);
 }
 

@@ -15,7 +15,11 @@ fn importing_last_year_twice_moves_no_limit_and_pages_nobody() {
         let config = format!("{method}[[job]]\nmatch = 'load'\nsla.duration_s = {{ alert = 1500 }}");
         let live = || (0..30).map(|day| load(day, near(1000.0, day)));
         let (mut plain, mut bench) = (Bench::new(&config), Bench::new(&config));
-        let bad = [event(Failed, at(29, 5, 20)).id("x"), load(-7, 1.0).id("y").since(at(-7, 1, 0)), event(Started, at(-3, 0, 0))];
+        let bad = [
+            event(Failed, at(29, 5, 20)).id("x"),
+            load(-7, 1.0).id("y").since(at(-7, 1, 0)),
+            event(Started, at(-3, 0, 0)),
+        ];
         let import = || last_year(50.0).chain(bad.clone().map(With::historical));
         let before = bench.send(live()).health();
         bench.forget_outputs().deliver(import());
@@ -55,7 +59,8 @@ fn history_never_pairs_with_a_live_event_nor_flushes_the_live_horizon() {
 
 #[test]
 fn an_import_does_not_double_runs_that_were_seen_live() {
-    let events = || (0..40).flat_map(|day| [load(day, 1.0), event(Started, at(day, 7, 0)), event(Completed, at(day, 8, 0))]);
+    let events =
+        || (0..40).flat_map(|day| [load(day, 1.0), event(Started, at(day, 7, 0)), event(Completed, at(day, 8, 0))]);
     let mut bench = Bench::new("");
     assert_eq!(bench.send(events()).forget_outputs().deliver(events().map(With::historical)).replay.outputs, []);
 }

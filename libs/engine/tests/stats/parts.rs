@@ -32,7 +32,10 @@ fn a_job_inherits_outcome_tables_and_rows_and_aborts_what_is_open() {
     for run_id in [Some("r".into()), None] {
         in_every_order("", &events.clone().map(|event| Status { run_id: run_id.clone(), ..event }), |runs| {
             let job = job(runs);
-            assert_eq!((job.outcome, job.source_to_target.len(), value(job, "rows")), (Some(Outcome::Warning), 2, Some(15.0)));
+            assert_eq!(
+                (job.outcome, job.source_to_target.len(), value(job, "rows")),
+                (Some(Outcome::Warning), 2, Some(15.0))
+            );
             let hung = runs.iter().find(|run| run.task.as_deref() == Some("hung")).unwrap();
             assert_eq!((runs.len(), hung.status, hung.ended_at), (4, Aborted, Some(at(0, 5, 20))));
         });
@@ -61,8 +64,14 @@ fn a_partial_rerun_is_neither_judged_nor_learned() {
 
 #[test]
 fn a_parts_own_end_outranks_its_jobs() {
-    let events = [event(Started, at(0, 5, 1)).task("a"), event(Completed, at(0, 5, 20)), event(Completed, at(0, 5, 21)).task("a")];
-    in_every_order("", &events.map(|event| event.id("r")), |runs| assert!(runs.iter().all(|run| run.status == Completed)));
+    let events = [
+        event(Started, at(0, 5, 1)).task("a"),
+        event(Completed, at(0, 5, 20)),
+        event(Completed, at(0, 5, 21)).task("a"),
+    ];
+    in_every_order("", &events.map(|event| event.id("r")), |runs| {
+        assert!(runs.iter().all(|run| run.status == Completed))
+    });
 }
 
 #[test]
@@ -70,7 +79,12 @@ fn rows_are_summed_over_the_lowest_level_with_one_write_counted_once() {
     let in_stage = |stage: &str, event: Status| Status { stage: Some(stage.into()), ..event };
     let whole_stage = |stage, rows| Status { task: None, ..in_stage(stage, wrote("", rows)) };
     let copy = |step: &str| Status { step_id: Some(step.into()), ..wrote("copy", 7.0).edge("S", "T") };
-    let levels = vec![in_stage("x", wrote("a", 1.0)), in_stage("x", wrote("b", 2.0)), whole_stage("x", 3.0), whole_stage("y", 40.0)];
+    let levels = vec![
+        in_stage("x", wrote("a", 1.0)),
+        in_stage("x", wrote("b", 2.0)),
+        whole_stage("x", 3.0),
+        whole_stage("y", 40.0),
+    ];
     assert_eq!(rows_of(levels), Some(43.0));
     assert_eq!(rows_of(vec![wrote("create", 7.0).edge("S", "T"), wrote("insert", 7.0).edge("S", "T")]), Some(7.0));
     assert_eq!(rows_of(vec![wrote("a", 7.0).edge("S", "T"), wrote("b", 7.0).edge("S", "U")]), Some(14.0));
@@ -90,7 +104,8 @@ fn a_partial_sum_is_neither_published_nor_judged() {
         bench.send(order.map(|event| event.id(&day.to_string()))).restart();
     }
     let revisions = bench.settle().revisions();
-    let sums: Vec<_> = revisions.iter().filter(|run| run.is_job_level()).map(|run| run.metrics.get("rows").unwrap()).collect();
+    let sums: Vec<_> =
+        revisions.iter().filter(|run| run.is_job_level()).map(|run| run.metrics.get("rows").unwrap()).collect();
     assert_eq!(sums.iter().map(|rows| rows.value).collect::<Vec<_>>(), [1000.0; 15]);
     assert_eq!((sums[14].expected, bench.outliers("rows").len()), (Some(1000.0), 0));
 }
@@ -111,11 +126,17 @@ fn with_no_run_id_each_run_sums_only_its_own_parts() {
         let mut bench = Bench::new("");
         for day in 0..30 {
             bench.send(has_start.then(|| event(Started, at(day, 5, 0))));
-            bench.send((0..25).map(|part| Status { time: at(day, 5, 1 + part), ..wrote(["a", "b"][part as usize % 2], day as f64) }));
+            bench.send(
+                (0..25).map(|part| Status {
+                    time: at(day, 5, 1 + part),
+                    ..wrote(["a", "b"][part as usize % 2], day as f64)
+                }),
+            );
             bench.send([event(Completed, at(day, 5, 30))]);
         }
         let runs = bench.settle().runs();
-        let sums: Vec<_> = runs.iter().filter(|run| run.is_job_level()).map(|run| value(run, "rows").unwrap()).collect();
+        let sums: Vec<_> =
+            runs.iter().filter(|run| run.is_job_level()).map(|run| value(run, "rows").unwrap()).collect();
         assert_eq!(sums, (0..30).map(|day| 25.0 * f64::from(day)).collect::<Vec<_>>());
     }
 }
@@ -124,7 +145,9 @@ fn with_no_run_id_each_run_sums_only_its_own_parts() {
 fn a_hundred_copies_of_a_task_do_not_flush_its_history() {
     let mut bench = Bench::new(THREE_SIGMA);
     for day in 0..12 {
-        bench.send((0..100).map(|step| load(day, near(1000.0, day + step)).task("copy").with(|event| event.step_id = Some(step.to_string().into()))));
+        bench.send((0..100).map(|step| {
+            load(day, near(1000.0, day + step)).task("copy").with(|event| event.step_id = Some(step.to_string().into()))
+        }));
     }
     bench.send([load(12, 1.0).task("copy").with(|event| event.step_id = Some("0".into()))]);
     assert_eq!(bench.outliers("rows").last().unwrap().samples, 12);

@@ -26,7 +26,10 @@ fn any_event(random: &mut Rng, minutes: i64) -> Status {
     };
     for _ in 0..random.u8(0..3) {
         let [key, text] = [(); 2].map(|()| random.choice(["x", "y", "error"]).unwrap());
-        event = event.label(key, text).metric(random.choice(["rows", "bytes"]).unwrap(), random.u8(0..4).into()).edge(key, text);
+        event = event
+            .label(key, text)
+            .metric(random.choice(["rows", "bytes"]).unwrap(), random.u8(0..4).into())
+            .edge(key, text);
     }
     event
 }
@@ -67,8 +70,11 @@ fn order_and_repeats_do_not_change_how_starts_and_ends_pair() {
     for seed in 0..2000 {
         let random = &mut Rng::with_seed(seed);
         let step = |minute| event(random.choice([Started, Started, Completed, Failed]).unwrap(), at(0, 5, minute));
-        let events: Vec<Status> = (0..12).map(step).map(|event| event.clone().metric("rows", event.time.0 as f64)).collect();
-        let summary = |runs: Vec<Run>| runs.iter().map(|run| (run.status, run.started_at, run.ended_at, value(run, "rows"))).collect::<Vec<_>>();
+        let events: Vec<Status> =
+            (0..12).map(step).map(|event| event.clone().metric("rows", event.time.0 as f64)).collect();
+        let summary = |runs: Vec<Run>| {
+            runs.iter().map(|run| (run.status, run.started_at, run.ended_at, value(run, "rows"))).collect::<Vec<_>>()
+        };
         assert_eq!(summary(merged(shuffled_with_repeats(random, &events))), summary(merged(events)), "seed {seed}");
     }
 }
@@ -89,7 +95,8 @@ fn commits_and_restarts_change_no_output() {
             event.historical = random.u8(0..6) == 0;
             let arrival = event.time.plus_seconds(random.f64() * 1200.0 - 600.0);
             let record: Record = match random.u8(0..150) {
-                0 => command(random.choice([Action::Accept, Action::Accept, Action::Rebuild, Action::Retire]).unwrap()).into(),
+                0 => command(random.choice([Action::Accept, Action::Accept, Action::Rebuild, Action::Retire]).unwrap())
+                    .into(),
                 _ => event.into(),
             };
             steady.replay.send(record.clone(), arrival);
@@ -104,7 +111,11 @@ fn commits_and_restarts_change_no_output() {
         for (steady, shaken) in steady.replay.outputs.iter().zip(&shaken.replay.outputs) {
             assert_eq!(steady, shaken, "seed {seed}");
         }
-        assert_eq!((steady.replay.outputs.len(), steady.health()), (shaken.replay.outputs.len(), shaken.health()), "seed {seed}");
+        assert_eq!(
+            (steady.replay.outputs.len(), steady.health()),
+            (shaken.replay.outputs.len(), shaken.health()),
+            "seed {seed}"
+        );
         assert!(steady.replay.commit() == shaken.replay.commit(), "seed {seed}: the stored state differs");
     }
 }
@@ -113,9 +124,13 @@ fn commits_and_restarts_change_no_output() {
 fn no_two_records_share_an_id() {
     for seed in 0..200 {
         let random = &mut Rng::with_seed(seed);
-        let mut bench = Bench::starting("[[job]]\nmatch = '*'\nmin_runs = 2\nsla.duration_s = { warning = 60, alert = 200 }", at(0, 5, 0));
+        let mut bench = Bench::starting(
+            "[[job]]\nmatch = '*'\nmin_runs = 2\nsla.duration_s = { warning = 60, alert = 200 }",
+            at(0, 5, 0),
+        );
         for _ in 0..120 {
-            let event = Status { run_id: maybe(random, 0..40).map(|run| run.to_string().into()), ..any_event(random, 200) };
+            let event =
+                Status { run_id: maybe(random, 0..40).map(|run| run.to_string().into()), ..any_event(random, 200) };
             bench.deliver([event]).settle().settle();
         }
         let mut ids = HashSet::new();

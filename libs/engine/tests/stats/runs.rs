@@ -29,7 +29,11 @@ fn samples_from(feed: impl FnOnce(&mut Bench)) -> i32 {
 #[test]
 fn start_heartbeat_and_end_are_one_run_in_any_order() {
     for run_id in [Some("r".into()), None] {
-        let events = [event(Started, at(0, 5, 0)), event(Running, at(0, 5, 10)), event(Completed, at(0, 5, 20)).metric("rows", 1000.0)];
+        let events = [
+            event(Started, at(0, 5, 0)),
+            event(Running, at(0, 5, 10)),
+            event(Completed, at(0, 5, 20)).metric("rows", 1000.0),
+        ];
         let events = events.map(|event| Status { run_id: run_id.clone(), ..event });
         in_every_order("", &events, |runs| {
             let [run] = runs else { panic!("{runs:?}") };
@@ -59,7 +63,8 @@ fn a_repeat_makes_no_revision() {
 
 #[test]
 fn the_highest_attempt_wins_and_nothing_of_a_lower_one_leaks() {
-    let failure = event(Failed, at(0, 5, 50)).attempt(1).metric("rows", 3.0).label("error", "full").label("will_retry", "true");
+    let failure =
+        event(Failed, at(0, 5, 50)).attempt(1).metric("rows", 3.0).label("error", "full").label("will_retry", "true");
     let events = [
         event(Started, at(0, 5, 0)).attempt(1).label("server", "a"),
         event(Started, at(0, 5, 30)).attempt(2),
@@ -95,7 +100,10 @@ fn an_event_with_no_attempt_belongs_to_the_attempt_at_its_time() {
     ];
     in_every_order("", &events.map(|event| event.id("r")), |runs| {
         let run = &runs[0];
-        assert_eq!((run.status, run.attempt, value(run, "duration_s"), value(run, "rows")), (Completed, Some(2), Some(900.0), None));
+        assert_eq!(
+            (run.status, run.attempt, value(run, "duration_s"), value(run, "rows")),
+            (Completed, Some(2), Some(900.0), None)
+        );
     });
 }
 
@@ -171,7 +179,8 @@ fn with_no_run_id_each_group_pairs_by_itself() {
 
 #[test]
 fn a_duration_is_between_instants_whatever_their_offsets() {
-    let [start, end] = ["2027-03-28T00:50:00+00:00", "2027-03-28T02:10:00+01:00"].map(|text| text.parse::<Time>().unwrap());
+    let [start, end] =
+        ["2027-03-28T00:50:00+00:00", "2027-03-28T02:10:00+01:00"].map(|text| text.parse::<Time>().unwrap());
     let run = Bench::new("").send([event(Started, start), event(Completed, end)]).last_run();
     assert_eq!(value(&run, "duration_s"), Some(1200.0));
 }
@@ -184,7 +193,10 @@ fn rates_are_derived_only_where_they_have_a_meaning() {
     assert_eq!(derived, [Some(600.0), Some(1.0), Some(0.05)]);
     let empty = load(0, 0.0).metric("rows_read", 0.0).metric("rows_rejected", 0.0).metric("cpu_s", f64::NAN);
     let run = Bench::new("").send([empty]).last_run();
-    assert_eq!(run.metrics.iter().map(|(metric, _)| &**metric).collect::<Vec<_>>(), ["duration_s", "rows", "rows_read", "rows_rejected"]);
+    assert_eq!(
+        run.metrics.iter().map(|(metric, _)| &**metric).collect::<Vec<_>>(),
+        ["duration_s", "rows", "rows_read", "rows_rejected"]
+    );
 }
 
 #[test]

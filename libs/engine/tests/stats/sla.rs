@@ -34,7 +34,9 @@ fn a_one_hour_job_that_takes_two_spends_three_quarters_of_an_hour_in_alert() {
         let records = bench.send([event(Completed, at(10, 3, 0)).since(at(10, 1, 0))]).sla("duration_s");
         let [sla] = records[..] else { panic!("{records:?}") };
         assert_eq!((sla.status, sla.unusual, sla.pages), (Alert, true, true));
-        for (actual, hours) in [(sla.warning_limit.unwrap(), 1.1), (sla.alert_limit.unwrap(), 1.25), (sla.seconds_in_status, 0.75)] {
+        for (actual, hours) in
+            [(sla.warning_limit.unwrap(), 1.1), (sla.alert_limit.unwrap(), 1.25), (sla.seconds_in_status, 0.75)]
+        {
             assert!((actual - hours * 3600.0).abs() < 1e-6, "{actual}");
         }
         assert_eq!(sla.message, "load took 2 h, past its alert limit of 1 h 15 min, which is unusual for it");
@@ -50,7 +52,10 @@ fn a_hung_run_is_judged_by_its_own_clock() {
     let records = bench.send([event(Completed, at(10, 3, 0)).id("r1")]).sla("duration_s");
     assert!(records.iter().all(|sla| sla.run_id.as_deref() == Some("r1")));
     assert_eq!(
-        records.iter().map(|sla| (sla.status, sla.time, sla.running, sla.seconds_in_status.round())).collect::<Vec<_>>(),
+        records
+            .iter()
+            .map(|sla| (sla.status, sla.time, sla.running, sla.seconds_in_status.round()))
+            .collect::<Vec<_>>(),
         [
             (Warning, just_after(at(10, 2, 6)), true, 0.0),
             (Alert, just_after(at(10, 2, 15)), true, 0.0),
@@ -82,13 +87,19 @@ fn a_plain_limit_pages_from_the_first_run_and_a_return_to_ok_is_said_once() {
 fn percentages_have_limits_of_80_and_90() {
     let mut bench = Bench::new("");
     bench.send((0..).zip([80.0, 90.0, 90.5]).map(|(day, percent)| load(day, 1.0).metric("disk_pct", percent)));
-    assert_eq!(bench.sla("disk_pct").iter().map(|sla| (sla.status, sla.pages)).collect::<Vec<_>>(), [(Warning, false), (Alert, true)]);
+    assert_eq!(
+        bench.sla("disk_pct").iter().map(|sla| (sla.status, sla.pages)).collect::<Vec<_>>(),
+        [(Warning, false), (Alert, true)]
+    );
 }
 
 #[test]
 fn a_failure_stops_the_clock() {
     let mut bench = hourly_job("", 1);
-    assert_eq!(levels(bench.send([start("quick", 0), event(Failed, at(10, 1, 5)).id("quick")]).until(at(10, 9, 0))), []);
+    assert_eq!(
+        levels(bench.send([start("quick", 0), event(Failed, at(10, 1, 5)).id("quick")]).until(at(10, 9, 0))),
+        []
+    );
     let mut bench = hourly_job(THREE_SIGMA, 1);
     bench.send([start("slow", 0), event(Failed, at(10, 2, 10)).id("slow")]).until(at(10, 9, 0));
     assert_eq!(levels(&bench), [(Warning, false), (Warning, false)]);
