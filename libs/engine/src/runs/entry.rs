@@ -89,6 +89,8 @@ pub(super) struct Anchor {
 /// What an ended job inherits from its stages and tasks.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Rollup {
+    /// A job that is made of nothing but checks is one itself.
+    pub is_check: bool,
     pub outcome: Option<Outcome>,
     pub edges: Vec<Edge>,
     pub rows: Option<f64>,
@@ -175,6 +177,7 @@ impl<N: Default> Entry<N> {
         }
         let ended_at = self.ended_at(attempt);
         if let Some(rollup) = self.rollup.as_deref().filter(|_| ended_at.is_some()) {
+            facts.is_check |= rollup.is_check;
             outcome = worse(outcome, rollup.outcome);
             bounds::unite(&mut facts.edges, &rollup.edges);
             if let (None, Some(rows)) = (metrics.get("rows"), rollup.rows) {

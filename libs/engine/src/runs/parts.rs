@@ -41,12 +41,14 @@ impl<N: Notes> Shelf<N> {
         }
         let (outcome, count) = (parts.iter().fold(None, |worst, part| worse(worst, part.outcome)), parts.len());
         // A load has not written the tables that it only checked, nor those of a part that it completed without.
-        let is_check = job.reports.iter().any(|report| report.facts.is_check);
+        let all_checks = parts.iter().all(only_checks) && job.reports.iter().all(|report| report.facts.edges.is_empty());
+        let is_check = all_checks || job.reports.iter().any(|report| report.facts.is_check);
         let gave_up = |part: &Run| matches!(part.status, Phase::Failed | Phase::Aborted) && job.is_completed(attempt);
-        parts.retain(|part| is_check || (part.r#type != EventType::DQ && !gave_up(part)));
+        parts.retain(|part| is_check || (!only_checks(part) && !gave_up(part)));
         let mut edges = parts.iter().flat_map(|part| &part.source_to_target).cloned().collect();
         bounds::tidy(&mut edges);
         let rollup = Rollup {
+            is_check,
             outcome,
             edges,
             // At the bound some parts were left out, and the sum would be short.
@@ -146,6 +148,10 @@ impl<N: Notes> Shelf<N> {
         }
         true
     }
+}
+
+fn only_checks(part: &Run) -> bool {
+    part.r#type == EventType::DQ && part.source_to_target.iter().all(|edge| edge.source.is_none())
 }
 
 /// A job that has merely gone silent says nothing about parts that are still heard from.

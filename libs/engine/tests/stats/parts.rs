@@ -3,7 +3,7 @@
 use engine::runs::Runs;
 use events::EventType::{DQ, ETL};
 use events::Phase::*;
-use events::{Outcome, Run, Status};
+use events::{Edge, Outcome, Run, Status};
 
 use crate::bench::*;
 
@@ -44,7 +44,10 @@ fn a_job_inherits_outcome_tables_and_rows_and_aborts_what_is_open() {
 
 #[test]
 fn a_load_inherits_only_the_tables_that_it_wrote() {
-    let check = Status { outcome: Some(Outcome::Pass), ..wrote("check", 9.0).edge("S", "checked") };
+    let checked = vec![Edge { source: None, target: Some("checked".into()) }];
+    let check = Status { outcome: Some(Outcome::Pass), source_to_target: checked, ..wrote("check", 9.0) };
+    let suite = Bench::new("").send([check.clone().id("r"), event(Completed, at(0, 5, 20)).id("r")]).settle().last_run();
+    assert_eq!((suite.r#type, suite.source_to_target.len()), (DQ, 1));
     let skipped = Status { status: Aborted, ..wrote("skipped", 0.0).edge("S", "skipped") };
     for (status, kind, tables) in [(Completed, ETL, 1), (Failed, ETL, 2), (Completed, DQ, 3)] {
         let end = Status { r#type: kind, ..event(status, at(0, 5, 20)) };
