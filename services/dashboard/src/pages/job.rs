@@ -68,7 +68,10 @@ impl Page for JobPage {
     const SECTION: &str = "/catalogue";
 
     fn load(db: &Db, mut query: Query, clock: &Clock) -> Result<JobPage> {
-        let job = Job::named(db, &query.name)?.ok_or_else(|| Refusal::missing("job", &query.name))?;
+        let entry = Entry::load(db, NoteSubject::Job, &query.name)?;
+        // Notes outlive their job's runs.
+        let noted = entry.edits.first().map(|note| Job { name: note.subject.clone(), ..Job::default() });
+        let job = Job::named(db, &query.name)?.or(noted).ok_or_else(|| Refusal::missing("job", &query.name))?;
         let last_day = job.last_run.map(|at| day_in(&clock.home, at));
         let anchor = last_day.filter(|day| day.0 <= clock.today().0 - USUAL_DAYS).unwrap_or(clock.today());
         let period = Period::chosen(query.from, query.to, Period::ending(anchor, USUAL_DAYS))?;
@@ -109,7 +112,7 @@ impl Page for JobPage {
             older: listed.first().filter(|_| unlisted).map(run_time).or(oldest_read),
             steps,
             deadlines,
-            entry: Entry::load(db, NoteSubject::Job, &job.name)?,
+            entry,
             commands: recent_commands(db, &job.name, false)?,
             job,
             query,
@@ -186,7 +189,7 @@ impl JobPage {
         let beside = html! {
             @if let Some(standing) = self.troubles.first().map(|worst| worst.standing).or(job.standing) { (ui::badge(standing)) }
             @if job.is_retired() { span.tag { "retired" } }
-            @if is_muted { span.tag { "muted" @if let Some(until) = job.muted_until.filter(|until| until.0 < i64::MAX) { " until " (ui.time(until)) } } }
+            @if is_muted { span.tag { "muted until " (ui.time(job.muted_until)) } }
         };
         let step = [("stage", query.stage.as_deref()), ("task", query.task.as_deref())];
         let button = |label, effect, action, narrowed| Button { label, effect, action, subject: &job.name, narrowed };

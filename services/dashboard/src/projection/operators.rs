@@ -1,7 +1,7 @@
 //! What people put on the bus: commands and notes.
 
 use anyhow::Result;
-use events::{Action, Command, Map, Note, Text, Time};
+use events::{Action, Command, Map, Note, Text};
 
 use super::Batch;
 use crate::store::encode;
@@ -17,7 +17,7 @@ impl Batch<'_> {
             return Ok(());
         }
         match command.action {
-            Action::Mute => self.job(&command.subject)?.row.muted_until = command.until.or(Some(Time(i64::MAX))),
+            Action::Mute => self.job(&command.subject)?.row.muted_until = command.until,
             Action::Unmute => self.job(&command.subject)?.row.muted_until = None,
             Action::Retire => self.job(&command.subject)?.row.retired_at = Some(command.time),
             Action::Accept => {

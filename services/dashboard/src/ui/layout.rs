@@ -50,6 +50,7 @@ pub(crate) fn page(frame: &Frame, ui: &Ui, content: Markup) -> Markup {
                 input type="search" name="q" placeholder="Search jobs, tables, errors" aria-label="Search";
             }
         }
+        p #sent role="status" { "The command is on the bus, and takes effect in a moment." }
         p #stale .banner role="alert" hidden {}
         main data-live[frame.live] data-reloadable[frame.json.is_some()] data-zone=(zone) {
             @if let Some(reason) = frame.behind { p #behind .banner role="status" { (reason) } }

@@ -1,5 +1,6 @@
 //! Serves the pages, their JSON, the exports and the assets.
 
+pub(crate) mod actions;
 mod problem;
 
 use std::path::PathBuf;

@@ -20,10 +20,8 @@ pub(super) fn respond(error: &anyhow::Error, uri: &Uri, ui: &Ui) -> Response {
     if uri.path().starts_with(super::API) {
         return (status, Json(serde_json::json!({ "error": message }))).into_response();
     }
-    (status, notice(status.canonical_reason().unwrap_or("Error"), message, "/", ui)).into_response()
-}
-
-pub(super) fn notice(title: &str, message: &str, onward: &str, ui: &Ui) -> Html<String> {
-    let content = html! { section.card { (ui::empty(title, html! { (message) " " a href=(onward) { "Continue" } })) } };
-    Html(layout::page(&Frame { title, section: "", live: false, behind: None, json: None }, ui, content).into_string())
+    let title = status.canonical_reason().unwrap_or("Error");
+    let content = html! { section.card { (ui::empty(title, html! { (message) })) } };
+    let frame = Frame { title, section: "", live: false, behind: None, json: None };
+    (status, Html(layout::page(&frame, ui, content).into_string())).into_response()
 }
