@@ -8,7 +8,9 @@ use engine::schedule::{Schedule, Span};
 use engine::stats::JobConfig;
 use events::Text;
 use jiff::tz::TimeZone;
-use serde::Deserialize;
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Error, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
 
 use crate::targets::{Airflow, MicroStrategy, Target, Webhook};
 
@@ -20,8 +22,7 @@ pub struct Config {
 }
 
 /// One `[[refresh]]`: when it fires, and where it goes.
-#[derive(Clone, Debug, Deserialize)]
-#[serde(try_from = "Table")]
+#[derive(Clone, Debug)]
 pub struct RefreshConfig {
     pub rule: Rule,
     pub target: Option<Arc<Target>>,
@@ -56,6 +57,27 @@ struct Table {
     microstrategy: Option<MicroStrategy>,
 }
 
+/// By hand, because an error from `try_from` would be placed at the first `[[refresh]]` and not at its own.
+impl<'de> Deserialize<'de> for RefreshConfig {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<RefreshConfig, D::Error> {
+        struct OneTable;
+
+        impl<'de> Visitor<'de> for OneTable {
+            type Value = RefreshConfig;
+
+            fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.write_str("a [[refresh]] table")
+            }
+
+            fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<RefreshConfig, A::Error> {
+                Table::deserialize(MapAccessDeserializer::new(map))?.try_into().map_err(A::Error::custom)
+            }
+        }
+
+        from.deserialize_map(OneTable)
+    }
+}
+
 impl TryFrom<Table> for RefreshConfig {
     type Error = String;
 
@@ -87,7 +109,61 @@ impl TryFrom<Table> for RefreshConfig {
             delivers: target.is_some(),
             name: default.name,
         };
-        rule.validate()?;
+        rule.validate().map_err(|cause| format!("refresh {}: {cause}", rule.name))?;
         Ok(RefreshConfig { rule, target: target.map(Arc::new) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(Debug, Deserialize)]
+    struct File {
+        refresh: Vec<RefreshConfig>,
+    }
+
+    #[test]
+    fn every_example_in_the_manual_is_valid() {
+        let pages = [include_str!("../../../docs/refreshes.md"), include_str!("../../../docs/targets.md")];
+        let blocks = pages.iter().flat_map(|page| page.split("```toml").skip(1));
+        let files: Vec<File> = blocks.map(|rest| toml::from_str(rest.split("```").next().unwrap()).unwrap()).collect();
+        assert!(files.len() >= 6);
+        for file in files {
+            assert_eq!(rules(&file.refresh, &[], TimeZone::UTC).unwrap().iter().len(), file.refresh.len());
+        }
+    }
+
+    #[test]
+    fn a_mistake_is_named_with_its_line_and_no_secret() {
+        for (line, words) in [
+            ("afetr = ['A']", "unknown field `afetr`"),
+            ("after = [{ job = 'A', table = 'T' }]", "exactly one of"),
+            ("after = [{ job = 'A', fresh = 'soon' }]", "not a length of time"),
+            ("after = [{ any = [] }]", "at least one"),
+            ("due = '25 o clock'", "cron"),
+            ("webhook = { url = 'bi.internal/x?key=hunter2' }", "must begin with http"),
+            ("webhook = { url = 'http://h/{{refresh}}?key=hunter2' }", "not a template"),
+            ("webhook = { url = 'http://h', body = { a = '{{date}}' } }", "no field {{date}}"),
+            ("webhook = { url = 'http://h', body = '{\"a\": {{message}} }' }", "inside quotes"),
+            ("webhook = { url = 'http://h', headers = { Idempotency-Key = 'hunter2' } }", "set by aspire"),
+            ("webhook = { url = 'http://h', timeout = '0s' }", "more than 0"),
+            ("airflow = { url = 'http://h', dag = '../x' }", "a DAG's id"),
+            ("airflow = { url = 'http://h', dag = 'x', password = 'hunter2' }", "either `username`"),
+            ("microstrategy = { url = 'http://h', project = 'Sales', cube = 'x', username = 'u' }", "32 hex digits"),
+        ] {
+            let text = format!("[[refresh]]\nname = 'cube'\n{line}");
+            let error = toml::from_str::<File>(&text).unwrap_err();
+            assert!(error.message().contains(words) && !error.message().contains("hunter2"), "{error}");
+            assert_eq!(text[..error.span().unwrap().start].matches('\n').count(), 2, "{error}");
+        }
+    }
+
+    #[test]
+    fn a_mistake_between_keys_names_its_rule() {
+        let text = "[[refresh]]\nname = 'a'\n[[refresh]]\nname = 'b'\non = ['failure']";
+        let error = toml::from_str::<File>(text).unwrap_err();
+        assert!(error.message().contains("refresh b: `on` needs the jobs"), "{error}");
+        assert_eq!(error.span().unwrap().start, text.rfind("[[refresh]]").unwrap());
     }
 }

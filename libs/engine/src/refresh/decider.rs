@@ -52,7 +52,7 @@ impl Decider {
             self.mark(&rule.name, |state| {
                 let fingerprint = rule.fingerprint();
                 if is_new {
-                    state.head = Head { fingerprint, born, ..Head::default() };
+                    state.head = Head { fingerprint, born, is_recent: true, ..Head::default() };
                 } else if state.head.forget_at.take().is_some() | (state.head.fingerprint != fingerprint) {
                     redefine(state, fingerprint, wall);
                 }
@@ -82,6 +82,11 @@ impl Decider {
     /// Whether a rule is configured, and was when a record reached the bus.
     pub fn is_live(&self, name: &str, now: Time) -> bool {
         self.states.get(name).is_some_and(|state| state.head.forget_at.is_none() && now >= state.head.born)
+    }
+
+    /// Whether something that stats told of may be from before the rule asked for it.
+    pub fn predates(&self, name: &str, time: Time) -> bool {
+        self.states.get(name).is_none_or(|RuleState { head, .. }| head.is_recent && time < head.born.max(head.changed))
     }
 
     /// A run that the rule watches has changed.
@@ -121,7 +126,7 @@ impl Decider {
                 state.slots.retain(|_, _| false);
                 state.forgotten = true;
             } else {
-                state.pending = true;
+                (state.pending, state.woken_at) = (true, now);
                 self.pending.insert(name.clone());
             }
         });
@@ -161,7 +166,7 @@ impl Decider {
 
 /// What was ready and not yet sent under the old definition is still owed. Whatever else was seen is the past.
 fn redefine(state: &mut RuleState, fingerprint: u64, wall: Time) {
-    (state.head.fingerprint, state.head.changed) = (fingerprint, wall);
+    (state.head.fingerprint, state.head.changed, state.head.is_recent) = (fingerprint, wall, true);
     let delivering = state.head.delivery.as_ref().map(|delivery| delivery.request.date);
     for date in state.dates_where(|date, slot| slot.marked || slot.is_unsettled() || delivering == Some(date)) {
         let slot = state.slots.get_mut(&date).expect("just listed");

@@ -1,7 +1,7 @@
 //! A refresh from its request to its result. The service makes the tries; what follows each is decided here.
 
 use events::words::duration;
-use events::{Id, InputState, Phase, Refresh, RefreshStatus, Text};
+use events::{Id, InputState, Phase, Refresh, RefreshStatus, Text, Time};
 use jiff::SignedDuration;
 
 use super::report::describe;
@@ -18,12 +18,19 @@ pub struct Ticket {
     refresh_id: Text,
     round: i32,
     attempt: i32,
+    started_at: Time,
 }
 
 impl Ticket {
     pub(super) fn of(rule: &Text, request: &Request) -> Ticket {
-        let Request { refresh_id, round, attempt, .. } = request;
-        Ticket { rule: rule.clone(), refresh_id: refresh_id.clone(), round: *round, attempt: *attempt }
+        let Request { refresh_id, round, attempt, started_at, .. } = request;
+        Ticket {
+            rule: rule.clone(),
+            refresh_id: refresh_id.clone(),
+            round: *round,
+            attempt: *attempt,
+            started_at: *started_at,
+        }
     }
 }
 

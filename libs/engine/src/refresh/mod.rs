@@ -81,7 +81,9 @@ impl Refresher {
     }
 
     pub fn health(&self, now: Time) -> impl Iterator<Item = (&Rule, Health)> {
-        self.rules.iter().filter_map(move |rule| Some((rule, view::health(rule, self.decider.states.get(&rule.name)?, now))))
+        self.rules
+            .iter()
+            .filter_map(move |rule| Some((rule, view::health(rule, self.decider.states.get(&rule.name)?, now))))
     }
 
     /// The date that a command would act on, or why it would do nothing.
@@ -97,7 +99,7 @@ impl Refresher {
     /// Takes an outlier or an SLA Alert, for the rules that have it in `on`.
     fn trouble(&mut self, kind: Trouble, id: Id, input: RefreshInput, step: [&Option<Text>; 2], now: Time) {
         self.router.watchers(&input.name, step[0], step[1], |rule| {
-            if rule.on.contains(&kind) {
+            if rule.on.contains(&kind) && !self.decider.predates(&rule.name, input.ended_at.unwrap_or(now)) {
                 self.decider.trouble(&self.rules, rule, None, (id.short(), input.clone()), now);
             }
         });
@@ -150,7 +152,12 @@ impl Machine for Refresher {
             }
             Record::Outlier(seen) if !seen.historical => {
                 let input = cause(&seen.name, seen.owner.as_ref(), format!("has an outlier: {}", seen.message));
-                let input = RefreshInput { run_id: seen.run_id, run_key: Some(seen.run_key), ..input };
+                let input = RefreshInput {
+                    run_id: seen.run_id,
+                    run_key: Some(seen.run_key),
+                    ended_at: Some(seen.time),
+                    ..input
+                };
                 self.trouble(Trouble::Outlier, Id::of(&*seen.event_id), input, [&seen.stage, &seen.task], now);
             }
             Record::Sla(seen) if !seen.historical && seen.status == Level::Alert => {
@@ -158,7 +165,12 @@ impl Machine for Refresher {
                 let id = Id::of(&*seen.name).and(&*seen.run_key).and(&*seen.metric);
                 let id = id.and_number(seen.deadline.unwrap_or_default().0);
                 let input = cause(&seen.name, seen.owner.as_ref(), format!("is in Alert: {}", seen.message));
-                let input = RefreshInput { run_id: seen.run_id, run_key: Some(seen.run_key), ..input };
+                let input = RefreshInput {
+                    run_id: seen.run_id,
+                    run_key: Some(seen.run_key),
+                    ended_at: Some(seen.time),
+                    ..input
+                };
                 self.trouble(Trouble::SlaAlert, id, input, [&seen.stage, &seen.task], now);
             }
             Record::Command(command) if command.action.concerns_rule() && decider.is_live(&command.subject, now) => {

@@ -23,6 +23,8 @@ pub(super) struct RuleState {
     pub slots: Table<Option<Day>, Slot>,
     /// Whether the rule is waiting its turn to be decided, in which case it needs no timer.
     pub pending: bool,
+    /// When a timer last woke it. Timers are held after an outage, so only they can say that a deadline has passed.
+    pub woken_at: Time,
     pub forgotten: bool,
 }
 
@@ -36,6 +38,8 @@ pub(super) struct Head {
     /// Set while the rule is not in the configuration. Its state is kept for a while, as replicas with the old and the
     /// new configuration can take turns during a rolling restart.
     pub forget_at: Option<Time>,
+    /// Not yet decided under this definition. It may have added a topic, which is then read from its start.
+    pub is_recent: bool,
     pub paused: bool,
     pub delivery: Option<Delivery>,
     pub last_request: Option<Time>,

@@ -38,6 +38,7 @@ impl<'a> Turn<'a> {
     pub fn decide(&mut self) {
         let now = self.now;
         self.state.mark_where(|_, slot| slot.wake.is_some_and(|wake| wake <= now));
+        self.state.head.is_recent = false;
         self.review_delivery();
         // Dated first, as they may take an undated input's news. A call-off or a dry run can mark more.
         while let Some(date) = self.next_marked() {
@@ -222,7 +223,7 @@ impl<'a> Turn<'a> {
 
     /// A deadline is met by a success since the one before it.
     fn pass_deadlines(&mut self) {
-        let (now, head) = (self.now, &mut self.state.head);
+        let (now, head) = (self.state.woken_at, &mut self.state.head);
         let (Some(due), Some(tick)) = (&self.rule.due, head.deadline.filter(|tick| *tick <= now)) else { return };
         let next = due.next_after(tick, &self.rules.zone);
         head.overdue = !std::mem::take(&mut head.met_deadline) || next.is_some_and(|next| next <= now);

@@ -48,6 +48,16 @@ fn a_rule_that_is_away_for_a_while_misses_no_withdrawal() {
 }
 
 #[test]
+fn a_rule_that_adds_a_topic_fires_nothing_for_its_history() {
+    let outlier = |minute| events::Outlier { name: "A".into(), time: at(minute), ..Default::default() };
+    let mut bench = Bench::new([]);
+    bench.send([done("A", 100)]).rules = vec![Rule { on: vec![crate::refresh::Trouble::Outlier], ..rule("'A'") }];
+    bench.restart();
+    assert_eq!(bench.send([outlier(5)]).fired(), 0);
+    assert_eq!(bench.send([outlier(101)]).fired(), 1);
+}
+
+#[test]
 fn state_is_bounded_and_in_the_end_empty() {
     let mut bench = Bench::new([rule("'A*', 'B'")]);
     let mut sizes = Vec::new();
