@@ -9,7 +9,7 @@ use jiff::SignedDuration;
 
 use crate::limits::EVENT_BYTES;
 use crate::options::{Arrival, Options};
-use crate::report::{Problem, Problems, Report, excerpt};
+use crate::report::{Problem, Report, excerpt};
 use crate::validate::{text_bytes, validate};
 
 const HISTORICAL_AFTER: SignedDuration = SignedDuration::from_hours(24);
@@ -25,7 +25,8 @@ pub(crate) struct Collector<'a> {
     faults: Vec<(Text, String)>,
     last_stamp: Option<Time>,
     warnings: Vec<Warning>,
-    problems: Problems,
+    last_refused: Option<usize>,
+    report: Report,
 }
 
 /// Said once, of its first event.
@@ -37,8 +38,16 @@ struct Warning {
 
 impl<'a> Collector<'a> {
     pub fn new(options: &'a Options, each: &'a mut dyn FnMut(Status)) -> Self {
-        let problems = Problems::default();
-        Collector { options, each, place: None, faults: Vec::new(), last_stamp: None, warnings: Vec::new(), problems }
+        Collector {
+            options,
+            each,
+            place: None,
+            faults: Vec::new(),
+            last_stamp: None,
+            warnings: Vec::new(),
+            last_refused: None,
+            report: Report::default(),
+        }
     }
 
     pub fn begin(&mut self, line: usize) {
@@ -47,10 +56,6 @@ impl<'a> Collector<'a> {
 
     pub fn has_faults(&self) -> bool {
         !self.faults.is_empty()
-    }
-
-    pub fn line(&self) -> usize {
-        self.place.map_or(1, |(_, line)| line)
     }
 
     /// Makes the next `accept` refuse its event.
@@ -65,11 +70,21 @@ impl<'a> Collector<'a> {
 
     pub fn refuse_syntax(&mut self, line: usize, cause: String) {
         let event = self.place.map(|(number, _)| number);
-        self.problems.push(Problem { event, line: Some(line), cause, ..Problem::default() });
+        self.report.is_cut_short = true;
+        self.push(Problem { event, line: Some(line), cause, ..Problem::default() });
     }
 
     pub fn refuse_input(&mut self, line: Option<usize>, cause: String) {
-        self.problems.push(Problem { line, cause, ..Problem::default() });
+        self.report.is_cut_short = true;
+        self.push(Problem { line, cause, ..Problem::default() });
+    }
+
+    fn push(&mut self, problem: Problem) {
+        if problem.event > self.last_refused {
+            self.last_refused = problem.event;
+            self.report.refused_records += 1;
+        }
+        self.report.problems.push(problem);
     }
 
     pub fn warn(&mut self, kind: &str, text: impl FnOnce() -> String) {
@@ -84,7 +99,7 @@ impl<'a> Collector<'a> {
     pub fn accept(&mut self, mut event: Status) {
         let size = text_bytes(&event);
         if size > EVENT_BYTES {
-            self.problems.too_large = true;
+            self.report.problems.too_large = true;
             self.fault("", format!("the event holds {size} bytes of text; at most {EVENT_BYTES} are allowed"));
         }
         // A field that could not be read is not also missing.
@@ -105,9 +120,9 @@ impl<'a> Collector<'a> {
     pub fn refuse(&mut self, name: &str) {
         let name = Some(excerpt(name)).filter(|name| !name.is_empty());
         let (event, line) = self.place.unzip();
-        for (field, cause) in self.faults.drain(..) {
+        for (field, cause) in std::mem::take(&mut self.faults) {
             let field = Some(field).filter(|field| !field.is_empty());
-            self.problems.push(Problem { event, line, name: name.clone(), field, cause });
+            self.push(Problem { event, line, name: name.clone(), field, cause });
         }
     }
 
@@ -169,7 +184,7 @@ impl<'a> Collector<'a> {
             0 => text,
             _ => format!("{text} (and {} more like it)", words::number(repeats as f64)),
         });
-        Report { warnings: warnings.collect(), problems: self.problems }
+        Report { warnings: warnings.collect(), records: self.place.map_or(0, |(number, _)| number), ..self.report }
     }
 }
 

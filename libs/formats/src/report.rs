@@ -11,6 +11,11 @@ use crate::limits::{LISTED_PROBLEMS, NAME_BYTES};
 pub struct Report {
     pub warnings: Vec<String>,
     pub problems: Problems,
+    /// The objects or rows that were read, and how many of them had a problem.
+    pub records: usize,
+    pub refused_records: usize,
+    /// Some of the input could not even be split into records.
+    pub is_cut_short: bool,
 }
 
 impl Report {

@@ -76,10 +76,9 @@ fn read_value(window: &mut Window, collector: &mut Collector) -> io::Result<bool
 
 pub(crate) fn read_object(value: &Json, collector: &mut Collector) {
     let Json::Object(entries) = value else {
-        return collector.refuse_syntax(
-            collector.line(),
-            value.is_not(r#"an event; write an object such as {"name": "Bload1", "status": "Completed"}"#),
-        );
+        let expected = r#"an event; write an object such as {"name": "Bload1", "status": "Completed"}"#;
+        collector.fault("", value.is_not(expected));
+        return collector.refuse("");
     };
     let fields = native::Fields::of(entries);
     if fields.has_name() {
