@@ -205,8 +205,8 @@ impl JobPage {
             }))
             @if is_muted { (button("Unmute", "Lets the job page again.", Action::Unmute, &[])) } @else {
                 (button("Mute", "Stops the job from paging for a time. It is still watched.", Action::Mute, &[]).with(html! {
-                    label { "For" select name="hours" {
-                        @for (hours, name) in [(1, "1 hour"), (8, "8 hours"), (24, "1 day"), (168, "1 week")] { option value=(hours) { (name) } }
+                    label { "For" select name="for" {
+                        @for (span, name) in [("1h", "1 hour"), ("8h", "8 hours"), ("1d", "1 day"), ("1w", "1 week")] { option value=(span) { (name) } }
                     } }
                 }))
             }

@@ -80,10 +80,7 @@ impl Batch<'_> {
             is_copy: outlier.step_id.is_some(),
             business_date: None,
         };
-        self.raise(step, &trouble)?;
-        let later = "SELECT record FROM commands WHERE subject = ? AND concerns_rule = 0 AND time >= ?";
-        let commands = self.db.records::<Command>(later, (outlier.name.as_str(), outlier.time.0))?;
-        commands.iter().try_for_each(|command| self.clear_accepted(step.job, command))
+        self.raise(step, &trouble)
     }
 
     pub(super) fn add_sla(&mut self, sla: &Sla) -> Result<()> {
@@ -114,15 +111,16 @@ impl Batch<'_> {
         Ok(())
     }
 
-    /// An accepted value is no longer abnormal.
+    /// An accepted value is no longer trouble.
     pub(super) fn clear_accepted(&self, job: i64, command: &Command) -> Result<()> {
         if command.action == Action::Accept {
             let [metric, stage, task] = [&command.metric, &command.stage, &command.task].map(Option::as_deref);
             self.db.execute(
                 "UPDATE troubles SET cleared = ?1
-                 WHERE +cleared IS NULL AND source = ?2 AND time <= ?1 AND metric = coalesce(?3, metric) AND step IN (
-                     SELECT id FROM steps WHERE job = ?4 AND stage = coalesce(?5, stage) AND task = coalesce(?6, task))",
-                (command.time.0, Source::OUTLIER, metric, job, stage, task),
+                 WHERE +cleared IS NULL AND source IN (?2, ?3) AND running = 0 AND time <= ?1
+                 AND metric = coalesce(?4, metric) AND step IN (SELECT id FROM steps
+                     WHERE job = ?5 AND stage = coalesce(?6, stage) AND task = coalesce(?7, task))",
+                (command.time.0, Source::OUTLIER, Source::SLA, metric, job, stage, task),
             )?;
         }
         Ok(())
@@ -168,7 +166,12 @@ impl Batch<'_> {
                 self.encoded
             ],
         )?;
-        // The run that clears it may have been read first, as topics are read side by side.
+        // The command or run that clears it may have been read first, as topics are read side by side.
+        let later = "SELECT record FROM commands WHERE subject = (SELECT name FROM jobs WHERE id = ?)
+                     AND concerns_rule = 0 AND time >= ?";
+        for command in self.db.records(later, (step.job, trouble.time.0))? {
+            self.clear_accepted(step.job, &command)?;
+        }
         step.completed
             .filter(|done| done.at > trouble.time.0)
             .map_or(Ok(()), |done| clear_older(self.db, step.id, done))

@@ -11,9 +11,10 @@ use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::post;
 use axum::{Json, Router};
 use bus::Bus;
-use events::{Action, Command, Day, Id, Map, Note, NoteSubject, Text, Time};
+use events::{Action, Command, Day, Id, Map, Note, NoteSubject, Record, Text, Time};
 use serde::Deserialize;
-use service::Caller;
+use service::commands::JobCommand;
+use service::{ApiError, Caller};
 
 use super::{Site, parse_form, problem};
 use crate::clock::start_of;
@@ -110,8 +111,8 @@ struct CommandForm {
     run_id: Option<Text>,
     business_date: Option<Day>,
     since: Option<Day>,
-    /// The length of a mute.
-    hours: Option<u16>,
+    #[serde(rename = "for")]
+    span: Option<Text>,
 }
 
 async fn note_from_form(
@@ -151,44 +152,16 @@ async fn command_from_form(
     form: String,
 ) -> Response {
     let given = async {
-        let CommandForm { action, subject, reason, metric, stage, task, run_id, business_date, since, hours } =
-            parse_form(&form)?;
-        let page = if action.concerns_rule() { links::refresh } else { links::job }(&subject);
-        let since = since.map(|day| start_of(&desk.site.zone, day));
-        let until = hours.map(|hours| Time::now().plus_seconds(f64::from(hours) * 3600.0));
-        let command = Command {
-            action,
-            subject,
-            reason,
-            metric,
-            stage,
-            task,
-            run_id,
-            business_date,
-            since,
-            until,
-            ..Command::default()
-        };
-        let command = Command {
-            event_id: Id::of(Time::now().0.to_le_bytes()).text(),
-            time: Time::now(),
-            by: caller.name,
-            ..command
-        };
-        let (bus, record) = (desk.bus.clone(), command.clone().into());
-        tokio::task::spawn_blocking(move || bus.publish(&[record])).await?.map_err(unavailable)?;
+        let command = desk.give(parse_form(&form)?, caller).await?;
+        let page = if command.action.concerns_rule() { links::refresh } else { links::job }(&command.subject);
         desk.has_arrived("SELECT 1 FROM commands WHERE event_id = ?", &command.event_id).await?;
         Ok(Redirect::to(&(page + "#sent")))
     };
     desk.reply(given.await, &uri, &headers)
 }
 
-fn unavailable(error: anyhow::Error) -> Refusal {
-    tracing::warn!("cannot publish: {error:#}");
-    Refusal {
-        status: StatusCode::SERVICE_UNAVAILABLE,
-        message: "The bus did not take it. Go back and try again.".into(),
-    }
+fn new_id(now: Time) -> Text {
+    Id::of(fastrand::u128(..).to_le_bytes()).and_number(now.0).text()
 }
 
 impl Desk {
@@ -209,12 +182,41 @@ impl Desk {
         }
         // The newest time wins, so an edit must follow the last one even if another replica's clock is ahead.
         let time = present.map_or(Time::now(), |present| Time::now().max(Time(present.time.0.saturating_add(1))));
-        let event_id = Id::of(&subject).and_number(time.0).and_number(fastrand::i64(..)).text();
+        let event_id = new_id(time);
         let note = Note { event_id, time, about, subject, by: caller.name, text, attributes, reviewed };
-        let (bus, record) = (self.bus.clone(), note.clone().into());
-        tokio::task::spawn_blocking(move || bus.publish(&[record])).await?.map_err(unavailable)?;
+        self.publish(note.clone().into()).await?;
         let shown = self.has_arrived("SELECT 1 FROM notes WHERE event_id = ?", &note.event_id).await?;
         Ok((note, shown))
+    }
+
+    async fn give(&self, form: CommandForm, caller: Caller) -> Result<Command> {
+        let CommandForm { action, subject, reason, metric, stage, task, run_id, business_date, since, span } = form;
+        if !action.concerns_rule() {
+            let (action, since) = (action.as_str().into(), since.map(|day| start_of(&self.site.zone, day)));
+            let command =
+                JobCommand { action, name: subject, reason, metric, stage, task, run_id, since, until: None, span };
+            let given = command.give(&self.bus, &caller).await;
+            return Ok(given.map_err(|ApiError { status, message }| Refusal { status, message })?);
+        }
+        let long = format!("A reason can be at most {MOST_IN_FIELD} bytes long.");
+        ensure!(reason.as_ref().is_none_or(|reason| reason.len() <= MOST_IN_FIELD), Refusal::bad(long));
+        let rule = subject.clone();
+        let known = self.site.read(move |db| db.number("SELECT 1 FROM rules WHERE name = ?", [rule.as_str()])).await?;
+        ensure!(known.is_some(), Refusal::missing("refresh", &subject));
+        let (time, by) = (Time::now(), caller.name);
+        let command =
+            Command { event_id: new_id(time), time, action, subject, by, reason, business_date, ..Command::default() };
+        self.publish(command.clone().into()).await?;
+        Ok(command)
+    }
+
+    async fn publish(&self, record: Record) -> Result<()> {
+        let bus = self.bus.clone();
+        tokio::task::spawn_blocking(move || bus.publish(&[record])).await?.map_err(|error| {
+            tracing::warn!("cannot publish: {error:#}");
+            let message = "The bus did not confirm it. Go back and try again.".into();
+            Refusal { status: StatusCode::SERVICE_UNAVAILABLE, message }.into()
+        })
     }
 
     /// Waits up to ten seconds for a record to come back from the bus, so that the next page shows it.
