@@ -31,6 +31,9 @@ pub use spool::{Spool, Spooled};
 use crate::catalog::Catalog;
 use crate::log::{Channel, Log, Outgoing};
 
+/// In the data folder.
+pub const LOCAL_LOG_FILE: &str = "log.sqlite";
+
 /// The log that the settings name. Cheap to clone.
 #[derive(Clone)]
 pub struct Bus {
@@ -44,7 +47,7 @@ impl Bus {
     pub fn open(settings: &Settings) -> Result<Bus> {
         let log: Arc<dyn Log> = match &settings.kafka {
             Some(config) => Arc::new(kafka::Kafka::new(config, settings.retention)?),
-            None => Arc::new(local::Local::open(&settings.data_dir.join("log.sqlite"), Some(settings.retention))?),
+            None => Arc::new(local::Local::open(&settings.data_dir.join(LOCAL_LOG_FILE), Some(settings.retention))?),
         };
         let registry = settings.kafka.as_ref().map(registry::Registry::configured).transpose()?.flatten();
         Ok(Bus { catalog: Catalog::new(log.clone(), registry), log, on_kafka: settings.kafka.is_some() })

@@ -1,0 +1,97 @@
+//! Starts services, and stops them on a signal or when one fails.
+
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use service::{Context, Health, Running};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+use crate::config::Config;
+use crate::http::Listener;
+
+/// A broker that is away can hold up a stop for ever. Nothing is lost by leaving: a stop is never worse than a crash.
+const STOP_WITHIN: Duration = Duration::from_secs(5);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Service {
+    Sidecar,
+    Stats,
+    Trigger,
+    Dashboard,
+}
+
+impl Service {
+    pub const ALL: &[Service] = &[Service::Sidecar, Service::Stats, Service::Trigger, Service::Dashboard];
+
+    pub fn name(self) -> &'static str {
+        ["sidecar", "stats", "trigger", "dashboard"][self as usize]
+    }
+
+    pub fn default_port(self) -> u16 {
+        [7410, 7411, 7412, 7400][self as usize]
+    }
+
+    fn start(self, config: &Config, context: Context) -> Result<Running> {
+        match self {
+            Service::Sidecar => sidecar::start(config.sidecar.clone(), context),
+            Service::Stats => stats::start(config.stats.clone(), &config.job, context),
+            Service::Trigger => trigger::start(&config.trigger, &config.refresh, &config.job, context),
+            Service::Dashboard => dashboard::start(config.dashboard.clone(), context),
+        }
+    }
+}
+
+pub fn run(config: Config, services: &[Service]) -> Result<()> {
+    run_beside(&config, services, |_| Ok(()))
+}
+
+/// `beside` is called on a thread of its own once the services listen, with their URLs in the order given. Its error
+/// stops them; its end does not.
+pub fn run_beside(config: &Config, services: &[Service], beside: impl FnOnce(Vec<String>) -> Result<()> + Send + 'static) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
+    let result = runtime.block_on(serve(config, services, beside));
+    runtime.shutdown_background();
+    result
+}
+
+async fn serve(config: &Config, services: &[Service], beside: impl FnOnce(Vec<String>) -> Result<()> + Send + 'static) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let listeners = services.iter().map(|&service| Listener::bind(config, service)).collect::<Result<Vec<_>>>()?;
+    let bus = config.bus()?;
+    let (closing, mut tasks, mut urls) = (CancellationToken::new(), JoinSet::new(), Vec::new());
+    for (&service, listener) in services.iter().zip(listeners) {
+        let context = Context {
+            bus: bus.clone(),
+            data_dir: config.data_dir.clone(),
+            time_zone: config.time_zone.clone(),
+            metrics: prometheus::Registry::new(),
+            health: Health::default(),
+            stop: CancellationToken::new(),
+        };
+        let name = service.name();
+        let Running { routes, task } = service.start(config, context.clone()).with_context(|| format!("cannot start {name}"))?;
+        let url = format!("http://{}", listener.address);
+        tracing::info!("{name} is listening on {url}");
+        urls.push(url);
+        let stop = context.stop.clone().drop_guard();
+        let served = listener.serve(routes, context, closing.clone());
+        tasks.spawn(async move {
+            let _stop_once_closed = stop;
+            served.await
+        });
+        tasks.spawn(async move { task.await.with_context(|| format!("{name} has stopped")) });
+    }
+    let beside = service::blocking_task(move || beside(urls));
+    let outcome = tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        Some(ended) = tasks.join_next() => ended?,
+        Err(error) = beside => Err(error),
+    };
+    tracing::info!("stopping");
+    closing.cancel();
+    let ended = tokio::time::timeout(STOP_WITHIN, tasks.join_all()).await.unwrap_or_default();
+    outcome.and(ended.into_iter().collect())
+}
