@@ -36,7 +36,7 @@ impl Service {
     fn start(self, config: &Config, context: Context) -> Result<Running> {
         match self {
             Service::Sidecar => sidecar::start(config.sidecar.clone(), context),
-            Service::Stats => stats::start(config.stats.clone(), &config.job, context),
+            Service::Stats => stats::start(&config.stats, &config.job, context),
             Service::Trigger => trigger::start(&config.trigger, &config.refresh, &config.job, context),
             Service::Dashboard => dashboard::start(config.dashboard.clone(), context),
         }
@@ -49,14 +49,22 @@ pub fn run(config: Config, services: &[Service]) -> Result<()> {
 
 /// `beside` is called on a thread of its own once the services listen, with their URLs in the order given. Its error
 /// stops them; its end does not.
-pub fn run_beside(config: &Config, services: &[Service], beside: impl FnOnce(Vec<String>) -> Result<()> + Send + 'static) -> Result<()> {
+pub fn run_beside(
+    config: &Config,
+    services: &[Service],
+    beside: impl FnOnce(Vec<String>) -> Result<()> + Send + 'static,
+) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let result = runtime.block_on(serve(config, services, beside));
     runtime.shutdown_background();
     result
 }
 
-async fn serve(config: &Config, services: &[Service], beside: impl FnOnce(Vec<String>) -> Result<()> + Send + 'static) -> Result<()> {
+async fn serve(
+    config: &Config,
+    services: &[Service],
+    beside: impl FnOnce(Vec<String>) -> Result<()> + Send + 'static,
+) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let listeners = services.iter().map(|&service| Listener::bind(config, service)).collect::<Result<Vec<_>>>()?;
     let bus = config.bus()?;
@@ -71,7 +79,8 @@ async fn serve(config: &Config, services: &[Service], beside: impl FnOnce(Vec<St
             stop: CancellationToken::new(),
         };
         let name = service.name();
-        let Running { routes, task } = service.start(config, context.clone()).with_context(|| format!("cannot start {name}"))?;
+        let Running { routes, task } =
+            service.start(config, context.clone()).with_context(|| format!("cannot start {name}"))?;
         let url = format!("http://{}", listener.address);
         tracing::info!("{name} is listening on {url}");
         urls.push(url);

@@ -28,12 +28,15 @@ pub struct Args {
 }
 
 pub fn run(args: Args, config: Config) -> Result<()> {
-    let mut reader = config.existing_bus()?.reader(&[args.topic], if args.from_start { Start::Beginning } else { Start::End });
+    let mut reader =
+        config.existing_bus()?.reader(&[args.topic], if args.from_start { Start::Beginning } else { Start::End });
     let mut out = BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
     let print = |entry, out: &mut BufWriter<_>| print(entry, args.json, &config.time_zone, out);
     if args.until_end {
         let mut printed = Ok(());
-        reader.read_to_end(|entry| printed = std::mem::replace(&mut printed, Ok(())).and_then(|()| print(entry, &mut out)))?;
+        reader.read_to_end(|entry| {
+            printed = std::mem::replace(&mut printed, Ok(())).and_then(|()| print(entry, &mut out))
+        })?;
         return printed.and_then(|()| Ok(out.flush()?));
     }
     loop {
@@ -53,7 +56,7 @@ fn print(entry: Entry, json: bool, zone: &TimeZone, out: &mut impl Write) -> Res
     match entry.record {
         Ok(record) if json => serde_json::to_writer(&mut *out, &record)?,
         Ok(record) => {
-            let time = record.time().timestamp().to_zoned(zone.clone());
+            let time = record.time().timestamp().to_zoned_datetime(zone.clone());
             // Event text must not be able to steer the terminal.
             write!(out, "{}  {}", time.strftime("%F %T"), sentence(record).replace(char::is_control, " "))?;
         }
@@ -68,10 +71,15 @@ fn print(entry: Entry, json: bool, zone: &TimeZone, out: &mut impl Write) -> Res
 fn sentence(record: Record) -> String {
     match record {
         Record::Status(event) => {
-            let place = [Some(&event.name), event.stage.as_ref(), event.task.as_ref()].into_iter().flatten().map(|part| part.as_str());
+            let place = [Some(&event.name), event.stage.as_ref(), event.task.as_ref()]
+                .into_iter()
+                .flatten()
+                .map(|part| part.as_str());
             let mut parts = vec![place.collect::<Vec<_>>().join(" / "), event.status.to_string()];
             parts.extend(event.outcome.map(|outcome| outcome.to_string()));
-            parts.extend(event.metrics.iter().map(|(name, &value)| format!("{name} {}", words::metric_value(name, value))));
+            parts.extend(
+                event.metrics.iter().map(|(name, &value)| format!("{name} {}", words::metric_value(name, value))),
+            );
             parts.extend(event.message.map(String::from));
             parts.join("  ")
         }

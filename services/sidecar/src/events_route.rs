@@ -31,7 +31,9 @@ impl<S: Send + Sync> FromRequest<S> for Body {
         let bytes = Bytes::from_request(request, state).await.map_err(refuse)?;
         // The readers would unpack it with no limit on its size.
         if bytes.starts_with(&[0x1f, 0x8b]) {
-            return Err(ApiError::bad_request("the body is gzip data: compress it once, and send Content-Encoding: gzip"));
+            return Err(ApiError::bad_request(
+                "the body is gzip data: compress it once, and send Content-Encoding: gzip",
+            ));
         }
         Ok(Body(bytes))
     }

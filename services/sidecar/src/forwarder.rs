@@ -46,7 +46,13 @@ pub struct Forwarder {
 }
 
 impl Forwarder {
-    pub fn new(context: &Context, spool: Spool, metrics: Metrics, wake_ups: Receiver<()>, progress: watch::Sender<Progress>) -> Self {
+    pub fn new(
+        context: &Context,
+        spool: Spool,
+        metrics: Metrics,
+        wake_ups: Receiver<()>,
+        progress: watch::Sender<Progress>,
+    ) -> Self {
         let (bus, pulse) = (context.bus.clone(), context.health.pulse("forwarder"));
         Forwarder { bus, spool, metrics, pulse, wake_ups, progress, untrimmed_bytes: 0 }
     }

@@ -112,7 +112,8 @@ impl Intake {
         let forwarder = Forwarder::new(context, spool.share()?, metrics.clone(), wake_ups, report);
         let spooler = Spooler { spool, queue, spooled, progress: progress.clone(), metrics: metrics.clone() };
         let (stop, pulse) = (context.stop.clone(), context.health.pulse("spool"));
-        let tasks = (blocking_task(move || spooler.run(|| stop.is_cancelled(), &pulse)), blocking_task(|| forwarder.run()));
+        let tasks =
+            (blocking_task(move || spooler.run(|| stop.is_cancelled(), &pulse)), blocking_task(|| forwarder.run()));
         let options = Options {
             time_zone: context.time_zone.clone(),
             owner: config.owner.clone(),
@@ -172,7 +173,8 @@ impl Intake {
         let id = self.spool(batch).await?;
         let mut progress = self.0.progress.clone();
         let settled = progress.wait_for(|progress| progress.forwarded >= id || progress.is_stuck(WAIT_FOR_BUS));
-        let on_bus = matches!(tokio::time::timeout(WAIT_FOR_BUS, settled).await, Ok(Ok(progress)) if progress.forwarded >= id);
+        let on_bus =
+            matches!(tokio::time::timeout(WAIT_FOR_BUS, settled).await, Ok(Ok(progress)) if progress.forwarded >= id);
         Ok(if on_bus { Stored::OnBus } else { Stored::InSpool })
     }
 }

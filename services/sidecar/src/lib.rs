@@ -38,7 +38,13 @@ pub struct Config {
 
 impl Default for Config {
     fn default() -> Self {
-        Config { owner: None, environment: None, spool_max_mb: 1024, follow: Vec::new(), outbox: outbox::Config::default() }
+        Config {
+            owner: None,
+            environment: None,
+            spool_max_mb: 1024,
+            follow: Vec::new(),
+            outbox: outbox::Config::default(),
+        }
     }
 }
 

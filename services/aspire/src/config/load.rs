@@ -50,9 +50,11 @@ struct Sources<'a> {
 
 impl Config {
     pub fn load(path: Option<&Path>) -> Result<Config> {
-        let read = |path: &Path| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
+        let read =
+            |path: &Path| std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()));
         let text = path.map(read).transpose()?.unwrap_or_default();
-        let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
         // A variable that the file names holds a secret, whatever it is called.
         let variables = variables.filter(|(name, _)| !text.contains(&format!("\"{name}\"")));
         let file = path.map_or_else(String::new, |path| path.display().to_string());
@@ -65,14 +67,19 @@ impl Config {
 
 impl Sources<'_> {
     fn read(&self) -> Result<Config> {
-        let mut document = DeTable::parse(self.text).map_err(|error| self.problem(error.span(), "", error.message()))?;
+        let mut document =
+            DeTable::parse(self.text).map_err(|error| self.problem(error.span(), "", error.message()))?;
         for (number, setting) in self.overrides.iter().enumerate() {
             // An override's span lies past the text's end, where `problem` finds it again.
             let at = self.text.len() + 1 + number;
             let mut table = document.get_mut();
             if let Some(section) = setting.section {
                 let empty = Spanned::new(at..at, DeValue::Table(DeTable::new()));
-                let DeValue::Table(inner) = table.entry(Spanned::new(at..at, section.into())).or_insert(empty).get_mut() else { continue };
+                let DeValue::Table(inner) =
+                    table.entry(Spanned::new(at..at, section.into())).or_insert(empty).get_mut()
+                else {
+                    continue;
+                };
                 table = inner;
             }
             table.insert(Spanned::new(at..at, setting.key.as_str().into()), Spanned::new(at..at, setting.value()));
@@ -87,17 +94,23 @@ impl Sources<'_> {
     }
 
     fn take_listen(&self, document: &mut DeTable, service: Service) -> Result<Option<SocketAddr>> {
-        let Some(DeValue::Table(section)) = document.get_mut(service.name()).map(Spanned::get_mut) else { return Ok(None) };
+        let Some(DeValue::Table(section)) = document.get_mut(service.name()).map(Spanned::get_mut) else {
+            return Ok(None);
+        };
         let Some(value) = section.remove("listen") else { return Ok(None) };
         let address = value.get_ref().as_str().and_then(|text| text.to_socket_addrs().ok()?.min());
         let key = format!("{}.listen", service.name());
-        address.map(Some).ok_or_else(|| self.problem(Some(value.span()), &key, "expected a host and port, such as 127.0.0.1:7410"))
+        address
+            .map(Some)
+            .ok_or_else(|| self.problem(Some(value.span()), &key, "expected a host and port, such as 127.0.0.1:7410"))
     }
 
     fn problem(&self, span: Option<Range<usize>>, key: &str, cause: &str) -> anyhow::Error {
         let place = match span.map(|span| span.start) {
             Some(at) if at > self.text.len() => self.overrides[at - self.text.len() - 1].variable.clone(),
-            Some(at) => format!("{}, line {}", self.file, self.text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1),
+            Some(at) => {
+                format!("{}, line {}", self.file, self.text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1)
+            }
             None => self.file.clone(),
         };
         let parts = [place.as_str(), key, cause.trim_end()];

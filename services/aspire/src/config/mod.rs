@@ -74,7 +74,10 @@ impl Config {
     /// The bus for a command that only reads: it must not mistake a wrong `data_dir` for an empty log.
     pub fn existing_bus(&self) -> Result<Bus> {
         if self.kafka.is_none() && !self.data_dir.join(bus::LOCAL_LOG_FILE).exists() {
-            anyhow::bail!("there is no log in {}: give the services' --config, or run this where they run", self.data_dir.display());
+            anyhow::bail!(
+                "there is no log in {}: give the services' --config, or run this where they run",
+                self.data_dir.display()
+            );
         }
         self.bus()
     }
@@ -82,5 +85,6 @@ impl Config {
 
 fn named_zone<'de, D: Deserializer<'de>>(from: D) -> Result<TimeZone, D::Error> {
     let name = String::deserialize(from)?;
-    TimeZone::get(&name).map_err(|_| D::Error::custom(format!("{name:?} is not a time zone; give a name such as Europe/London")))
+    TimeZone::get(&name)
+        .map_err(|_| D::Error::custom(format!("{name:?} is not a time zone; give a name such as Europe/London")))
 }

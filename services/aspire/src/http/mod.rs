@@ -38,10 +38,13 @@ impl Listener {
 
     /// Returns once `closing` is cancelled and the requests under way have had time to finish.
     pub async fn serve(self, routes: Router, context: Context, closing: CancellationToken) -> Result<()> {
-        let probes = Router::new().route("/metrics", get(metrics)).route("/healthz", get(healthz)).route("/readyz", get(readyz));
+        let probes =
+            Router::new().route("/metrics", get(metrics)).route("/healthz", get(healthz)).route("/readyz", get(readyz));
         let app = access::guard(routes).merge(probes.with_state(context));
         let handle = axum_server::Handle::new();
-        let server = axum_server::from_tcp(self.socket)?.acceptor(axum_server::accept::NoDelayAcceptor::new()).handle(handle.clone());
+        let server = axum_server::from_tcp(self.socket)?
+            .acceptor(axum_server::accept::NoDelayAcceptor::new())
+            .handle(handle.clone());
         tokio::spawn(async move {
             closing.cancelled().await;
             handle.graceful_shutdown(Some(FINISH_REQUESTS_WITHIN));
