@@ -3,11 +3,6 @@ use serde_json::json;
 
 use crate::fixture::*;
 
-fn note(subject: &str, text: &str, hours: f64) -> Note {
-    let (event_id, subject) = (format_text!("{hours}"), subject.into());
-    Note { event_id, time: at(hours), about: NoteSubject::Job, subject, text: text.into(), ..Note::default() }
-}
-
 #[test]
 fn search_finds_each_kind_of_thing() {
     let run = Run {

@@ -185,3 +185,8 @@ pub fn refresh(rule: &str, status: RefreshStatus, date: i32, hours: f64) -> Refr
         ..Refresh::default()
     }
 }
+
+pub fn note(subject: &str, text: &str, hours: f64) -> Note {
+    let (event_id, subject) = (format_text!("{hours}"), subject.into());
+    Note { event_id, time: at(hours), about: NoteSubject::Job, subject, text: text.into(), ..Note::default() }
+}

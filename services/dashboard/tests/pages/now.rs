@@ -15,7 +15,7 @@ fn squads_and_their_troubles_come_worst_first() {
         outlier(&odd),
         sla(&slow, "duration_s", Level::Alert, 1.0).into(),
         Sla { pages: false, ..sla(&usual, "duration_s", Level::Alert, 1.0) }.into(),
-        Sla { name: "never-seen".into(), metric: "deadline".into(), status: Level::Alert, ..Sla::default() }.into(),
+        Sla { run_key: "".into(), ..sla(&started("never-seen", "", 0.0), "deadline", Level::Alert, 1.0) }.into(),
         refresh("cube", RefreshStatus::Blocked, 0, 1.0).into(),
         owned(failed("broken", "1", 0.0, 1.0), "Sales").into(),
         owned(completed("fine", "1", 0.0, 1.0), "Sales").into(),

@@ -20,7 +20,7 @@ fn every_kind_of_record() -> Vec<Record> {
         refresh("cube", RefreshStatus::Blocked, 0, 3.0).into(),
         refresh("cube", RefreshStatus::Succeeded, 0, 4.0).into(),
         command(Action::Exclude, "job", 5.0).into(),
-        Note { about: NoteSubject::Table, subject: "B".into(), text: "kept".into(), ..Note::default() }.into(),
+        Note { about: NoteSubject::Table, ..note("B", "kept", 6.0) }.into(),
     ]
 }
 
