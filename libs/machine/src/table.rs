@@ -109,3 +109,54 @@ impl<K: Ord + Clone + Serialize + DeserializeOwned, V: Serialize + DeserializeOw
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::Changes;
+    use crate::state::split_key;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn saving_only_the_changes_stores_the_whole_table(steps in prop::collection::vec((0..6, 0..5_u8, any::<u8>()), 0..60)) {
+            let (mut table, mut model, mut store) = (Table::default(), BTreeMap::new(), BTreeMap::new());
+            for (step, key, value) in steps.into_iter().chain([(5, 0, 0)]) {
+                match step {
+                    0 => {
+                        table.insert(key, value);
+                        model.insert(key, value);
+                    }
+                    1 => prop_assert_eq!(table.remove(&key), model.remove(&key)),
+                    2 => {
+                        *table.get_or_insert_with(key, || 7) ^= value;
+                        *model.entry(key).or_insert(7) ^= value;
+                    }
+                    3 => table.get_mut(&key).into_iter().chain(model.get_mut(&key)).for_each(|held| *held = value),
+                    4 => {
+                        table.retain(|_, held| *held > value);
+                        model.retain(|_, held| *held > value);
+                    }
+                    _ => {
+                        let mut sink = |key: &[u8], value: Option<&[u8]>| match value {
+                            Some(value) => drop(store.insert(key.to_vec(), value.to_vec())),
+                            None => drop(store.remove(key)),
+                        };
+                        table.save(0, &mut Changes::new(&mut sink).of_entity(0, "job"));
+                    }
+                }
+            }
+            let mut restored = Table::<u8, u8>::default();
+            for (key, value) in &store {
+                restored.restore(split_key(key).unwrap().2, value).unwrap();
+            }
+            prop_assert!(restored.iter().eq(model.iter()) && table.iter().eq(model.iter()));
+        }
+    }
+}
