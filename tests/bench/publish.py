@@ -43,8 +43,8 @@ def measure(command: list[str], times: int, folder: Path, environment: dict[str,
 def write_delivery(folder: Path) -> int:
     draw = random.Random(1)
     tails = [
-        f',2027-01-{draw.randint(1, 28):02},{draw.choice(["GB", "IE", "FR"])},"Product {draw.randint(1, 99999)}, large",'
-        f"{draw.randint(1, 99)},{draw.uniform(0, 999):.2f}\n"
+        f",2027-01-{draw.randint(1, 28):02},{draw.choice(['GB', 'IE', 'FR'])},"
+        f'"Product {draw.randint(1, 99999)}, large",{draw.randint(1, 99)},{draw.uniform(0, 999):.2f}\n'
         for _ in range(10_000)
     ]
     with (folder / "sales.csv").open("w") as file:

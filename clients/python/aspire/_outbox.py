@@ -137,10 +137,10 @@ def _make_private(folder: Path) -> None:
 
 
 def _check_private(folder: Path) -> None:
-    """Whoever can write to the folder can publish with this user's token."""
+    """Whoever can write to the folder can publish with this user's token. Kubernetes opens volumes to a group."""
     found = folder.lstat()
-    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o022:
-        raise PermissionError("it must be a folder that this user owns and no other can write to")
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.geteuid() or found.st_mode & 0o002:
+        raise PermissionError("it must be a folder that this user owns, and not open to all")
 
 
 def _write(folder: Path, stem: str, ending: str, content: bytes) -> None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Callable, Mapping
+from datetime import timezone
 from typing import TYPE_CHECKING, Any
 
 from ._client import Client
@@ -62,12 +63,14 @@ def _guarded(action: Callable[..., None], *arguments: Any) -> Callable[[Context]
 
 
 def _run_fields(context: Context, given: Mapping[str, Any]) -> Any:
-    owners = [owner.strip() for owner in (getattr(context.get("dag"), "owner", None) or "").split(",")]
-    dag_run = context["dag_run"]
+    dag, dag_run = context.get("dag"), context["dag_run"]
+    owners = [owner.strip() for owner in (getattr(dag, "owner", None) or "").split(",")]
+    # Midnight in the DAG's zone can be the day before in UTC.
+    logical = dag_run.logical_date and dag_run.logical_date.astimezone(getattr(dag, "timezone", timezone.utc))
     return {
         "owner": min((owner for owner in owners if owner not in ("", "airflow")), default=None),
         "run_id": dag_run.run_id,
-        "business_date": getattr(dag_run, "logical_date", None),
+        "business_date": logical,
         **given,
     }
 

@@ -196,13 +196,13 @@ fn make_private(folder: &Path) -> io::Result<()> {
     check_private(folder)
 }
 
-/// Whoever can write to the folder can publish with this user's token.
+/// Whoever can write to the folder can publish with this user's token. A group may, since Kubernetes opens volumes to one.
 fn check_private(folder: &Path) -> io::Result<()> {
     let found = fs::symlink_metadata(folder)?;
-    if found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o022 == 0 {
+    if found.is_dir() && found.uid() == geteuid().as_raw() && found.mode() & 0o002 == 0 {
         return Ok(());
     }
-    Err(io::Error::other("it must be a folder that this user owns and no other can write to"))
+    Err(io::Error::other("it must be a folder that this user owns, and not open to all"))
 }
 
 fn write(folder: &Path, stem: &str, ending: &str, content: &[u8]) -> io::Result<()> {
