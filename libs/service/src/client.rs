@@ -18,14 +18,15 @@ impl Client {
 
     pub fn new(base_url: &str) -> Result<Client> {
         let builder = reqwest::blocking::Client::builder().timeout(Duration::from_secs(120));
-        let http = builder.redirect(reqwest::redirect::Policy::none()).build()?;
+        // A proxy from the environment would be handed the token.
+        let http = builder.no_proxy().redirect(reqwest::redirect::Policy::none()).build()?;
         Ok(Client { base: base_url.trim_end_matches('/').to_owned(), http })
     }
 
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         let mut request = self.http.request(method, format!("{}{path}", self.base));
-        if let Ok(token) = std::env::var("ASPIRE_TOKEN") {
-            request = request.bearer_auth(token);
+        if let Some(token) = std::env::var("ASPIRE_TOKEN").ok().filter(|token| !token.trim().is_empty()) {
+            request = request.bearer_auth(token.trim());
         }
         match std::env::var("USER") {
             Ok(user) if user.is_ascii() => request.header(Self::USER_HEADER, user),
@@ -35,10 +36,11 @@ impl Client {
 
     /// Any reply at all.
     pub fn send(&self, request: RequestBuilder) -> Result<Response> {
+        let trust = if self.base.starts_with("https:") { " Is its authority in SSL_CERT_FILE?" } else { "" };
         request
             .send()
             .map_err(reqwest::Error::without_url)
-            .with_context(|| format!("cannot reach {}: is it running?", self.base))
+            .with_context(|| format!("cannot reach {}: is it running?{trust}", self.base))
     }
 
     /// The JSON of a success. A refusal becomes an error with the service's own message.

@@ -13,7 +13,7 @@ use bus::{Bus, Handle, Host, Role};
 use jiff::tz::TimeZone;
 use tokio_util::sync::CancellationToken;
 
-pub use api::{Access, ApiError, Caller};
+pub use api::{Access, ApiError, Caller, JobScope};
 pub use client::Client;
 pub use health::{Health, Pulse};
 

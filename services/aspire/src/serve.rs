@@ -81,9 +81,9 @@ async fn serve(
         let name = service.name();
         let Running { routes, task } =
             service.start(config, context.clone()).with_context(|| format!("cannot start {name}"))?;
-        let url = format!("http://{}", listener.address);
-        tracing::info!("{name} is listening on {url}");
-        urls.push(url);
+        let scheme = if config.security.tls.is_some() { "https" } else { "http" };
+        tracing::info!("{name} is listening on {scheme}://{}", listener.address);
+        urls.push(config.url_of(listener.address));
         let stop = context.stop.clone().drop_guard();
         let served = listener.serve(routes, context, closing.clone());
         tasks.spawn(async move {

@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Response};
 use bus::{Batch, Spool, TooLarge};
 use events::{Record, Status, Time};
 use formats::{Options, Problems};
-use service::{ApiError, Caller, Context, Task, blocking_task};
+use service::{ApiError, Context, Task, blocking_task};
 use tokio::sync::{oneshot, watch};
 
 use crate::Config;
@@ -27,6 +27,10 @@ pub enum Refusal {
     Invalid(Problems),
     #[error(transparent)]
     TooLarge(#[from] TooLarge),
+    #[error("the request holds too many events: send several")]
+    TooMany,
+    #[error("{0}")]
+    Forbidden(String),
     #[error("the spool is full, because the bus has not been taking events")]
     SpoolFull,
     #[error("cannot write to the spool: {0}")]
@@ -37,7 +41,8 @@ impl Refusal {
     fn reason(&self) -> &'static str {
         match self {
             Refusal::Invalid(problems) if !problems.too_large => "invalid",
-            Refusal::Invalid(_) | Refusal::TooLarge(_) => "too_large",
+            Refusal::Invalid(_) | Refusal::TooLarge(_) | Refusal::TooMany => "too_large",
+            Refusal::Forbidden(_) => "forbidden",
             Refusal::SpoolFull => "spool_full",
             Refusal::Disk(_) => "disk",
         }
@@ -52,7 +57,10 @@ impl IntoResponse for Refusal {
                 let status = if problems.too_large { StatusCode::PAYLOAD_TOO_LARGE } else { StatusCode::BAD_REQUEST };
                 (status, Json(serde_json::json!({ "error": error, "problems": problems.listed }))).into_response()
             }
-            Refusal::TooLarge(_) => ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, error).into_response(),
+            Refusal::Forbidden(_) => ApiError::new(StatusCode::FORBIDDEN, error).into_response(),
+            Refusal::TooLarge(_) | Refusal::TooMany => {
+                ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, error).into_response()
+            }
             Refusal::SpoolFull | Refusal::Disk(_) => ApiError::unavailable(error).into_response(),
         }
     }
@@ -129,20 +137,7 @@ impl Intake {
         self.0.options.at(Time::now())
     }
 
-    /// Reads all of the input's events or none. `caller` is absent for local files.
-    pub fn admit(&self, input: &[u8], options: &Options, caller: Option<&Caller>) -> Result<Admitted, Refusal> {
-        let (mut admitted, mut too_large) = (Admitted::default(), None);
-        let report = formats::read_each(input, options, |mut event| {
-            if let Some(squad) = caller.and_then(|caller| caller.squad.as_ref()) {
-                event.owner = Some(squad.clone());
-            }
-            too_large = too_large.take().or(admitted.push(event).err());
-        });
-        admitted.warnings = report.into_result().map_err(|problems| self.refuse(Refusal::Invalid(problems)))?;
-        too_large.map_or(Ok(admitted), |error| Err(self.refuse(error.into())))
-    }
-
-    fn refuse(&self, refusal: Refusal) -> Refusal {
+    pub fn refuse(&self, refusal: Refusal) -> Refusal {
         self.0.metrics.refused.with_label_values(&[refusal.reason()]).inc();
         refusal
     }

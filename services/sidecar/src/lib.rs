@@ -1,5 +1,6 @@
 //! Takes events over HTTP and from log files, and forwards them from a durable spool.
 
+mod admit;
 mod events_route;
 mod follow;
 mod forwarder;

@@ -113,6 +113,9 @@ impl Sources<'_> {
             }
             None => self.file.clone(),
         };
+        // Serde quotes a string that stands where a list or a table belongs, as a misplaced secret does.
+        let quoted = cause.strip_prefix("invalid type: string ").and_then(|rest| rest.rsplit_once(", expected "));
+        let cause = quoted.map_or(cause.into(), |(_, wanted)| format!("invalid type: string, expected {wanted}"));
         let parts = [place.as_str(), key, cause.trim_end()];
         anyhow!(parts.into_iter().filter(|part| !matches!(*part, "" | ".")).collect::<Vec<_>>().join(": "))
     }

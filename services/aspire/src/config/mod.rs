@@ -1,6 +1,7 @@
 //! The configuration: one TOML file, with overrides from the environment.
 
 mod load;
+mod security;
 
 use std::net::SocketAddr;
 use std::num::NonZeroU32;
@@ -13,6 +14,7 @@ use jiff::tz::TimeZone;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+pub use self::security::{JobPattern, Security, Tls, Token};
 use crate::serve::Service;
 
 #[derive(Deserialize)]
@@ -27,6 +29,7 @@ pub struct Config {
     pub stats: stats::Config,
     pub trigger: trigger::Config,
     pub dashboard: dashboard::Config,
+    pub security: Security,
     pub job: Vec<engine::stats::JobConfig>,
     pub refresh: Vec<trigger::RefreshConfig>,
     /// Each service's `listen`, which is taken out of its section first, since only the binary uses it.
@@ -45,6 +48,7 @@ impl Default for Config {
             stats: Default::default(),
             trigger: Default::default(),
             dashboard: Default::default(),
+            security: Default::default(),
             job: Vec::new(),
             refresh: Vec::new(),
             listen: Default::default(),
@@ -59,11 +63,18 @@ impl Config {
 
     /// Where a command on this machine finds a service.
     pub fn url(&self, service: Service) -> String {
-        let mut address = self.listen(service);
+        self.url_of(self.listen(service))
+    }
+
+    pub fn url_of(&self, mut address: SocketAddr) -> String {
         if address.ip().is_unspecified() {
             address.set_ip([127, 0, 0, 1].into());
         }
-        format!("http://{address}")
+        match &self.security.tls {
+            Some(Tls { server_name: Some(name), .. }) => format!("https://{name}:{}", address.port()),
+            Some(_) => format!("https://{address}"),
+            None => format!("http://{address}"),
+        }
     }
 
     pub fn bus(&self) -> Result<Bus> {
