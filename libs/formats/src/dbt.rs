@@ -41,8 +41,11 @@ pub(crate) fn read(file: &Json, collector: &mut Collector) {
     job.time = end;
 
     let mut failed = Vec::new();
-    for result in results {
-        let stage = read_result(result, &job, collector);
+    for (index, result) in results.iter().enumerate() {
+        let mut stage = read_result(result, &job, collector);
+        if stage.stage.is_none() {
+            (stage.stage, stage.step_id) = (Some("unnamed".into()), Some(format_text!("{index}")));
+        }
         if stage.status == Phase::Failed {
             failed.extend(stage.stage.clone());
         }
@@ -80,11 +83,10 @@ fn time(value: &Json, options: &Options) -> Result<Time, String> {
 
 fn read_result(result: &Json, job: &Status, collector: &mut Collector) -> Status {
     let mut stage = Status { stage: result["unique_id"].as_text().map(tool_name), ..job.clone() };
-    if stage.stage.is_none() {
-        collector.fault("results.unique_id", "required".into());
-    }
-    let is_test = stage.stage.as_ref().is_some_and(|id| id.starts_with("test.") || id.starts_with("unit_test."));
-    let (status, outcome) = match result["status"].label().to_ascii_lowercase().as_str() {
+    let said = result["status"].label().to_ascii_lowercase();
+    let is_test = matches!(&*said, "pass" | "warn" | "fail")
+        || stage.stage.as_ref().is_some_and(|id| id.starts_with("test.") || id.starts_with("unit_test."));
+    let (status, outcome) = match &*said {
         "success" | "pass" | "no-op" | "reused" => (Phase::Completed, Some(Outcome::Pass)),
         "warn" => (Phase::Completed, Some(Outcome::Warning)),
         "fail" | "error" | "runtime error" | "partial success" => (Phase::Failed, Some(Outcome::Fail)),

@@ -137,7 +137,8 @@ fn describe(source: &Json, event: &mut Status, options: &Options) {
 
 fn owner(entity: &Json) -> Option<Text> {
     let mut names = entity["facets"]["ownership"]["owners"].items().iter().filter_map(|owner| owner["name"].as_text());
-    names.find(|name| !name.eq_ignore_ascii_case("airflow")).map(Text::new)
+    // Where `airflow` is also a password, as it is by default, Airflow masks it.
+    names.find(|name| !name.eq_ignore_ascii_case("airflow") && *name != "***").map(Text::new)
 }
 
 /// Midnight stands for its own date in any zone. Airflow sends other slots in UTC, whatever the DAG's zone.
