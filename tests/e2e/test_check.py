@@ -54,6 +54,7 @@ def test_until_lets_the_clock_run_on_or_stops_it(local):
         "load is still running, and has been in Alert for 45 min." in check(local, events, "--until", at(12, 3)).stdout
     )
     assert len(records(local, events, "runs", "--until", at(2, 2))) == 3
+    assert "no events up to --until" in check(local, events, "--until", at(-1)).stderr
 
 
 def test_the_table_lists_findings_and_counts_them_by_job_and_kind(local):

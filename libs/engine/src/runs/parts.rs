@@ -41,7 +41,8 @@ impl<N: Notes> Shelf<N> {
         }
         let (outcome, count) = (parts.iter().fold(None, |worst, part| worse(worst, part.outcome)), parts.len());
         // A load has not written the tables that it only checked, nor those of a part that it completed without.
-        let all_checks = parts.iter().all(only_checks) && job.reports.iter().all(|report| report.facts.edges.is_empty());
+        let all_checks =
+            parts.iter().all(only_checks) && job.reports.iter().all(|report| report.facts.edges.is_empty());
         let is_check = all_checks || job.reports.iter().any(|report| report.facts.is_check);
         let gave_up = |part: &Run| matches!(part.status, Phase::Failed | Phase::Aborted) && job.is_completed(attempt);
         parts.retain(|part| is_check || (!only_checks(part) && !gave_up(part)));

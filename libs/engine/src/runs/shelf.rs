@@ -217,6 +217,10 @@ impl<N: Notes> Shelf<N> {
             if old != new {
                 old.map(|key| set.remove(&key));
                 set.extend(new);
+                // An emptied set keeps its node, and most jobs have no timer for most of the day.
+                if set.is_empty() {
+                    *set = BTreeSet::new();
+                }
             }
         }
         let spines = [replace(&mut self.slots[number as usize].spine, new), new];

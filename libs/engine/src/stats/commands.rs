@@ -54,11 +54,12 @@ impl Job {
             let track = track_of(&run.stage, &run.task, &run.labels, &settings.group_by);
             let missing = notes.missing.extract_if(.., |metric| no_longer_usual.contains(&(track, metric.clone())));
             let mut changed = missing.count() > 0;
-            for (metric, measure) in notes.judged.iter_mut() {
+            for judged in &mut notes.judged {
+                let metric = Text::from(judged.metric());
                 // Up to its end, as the start may have arrived only after the value was judged.
                 let times =
                     (track, metric.clone(), calendar_time(run).min(step.now))..=(track, metric.clone(), run.time);
-                changed |= accepted.range(times).next().is_some() && measure.outlier.take().is_some();
+                changed |= accepted.range(times).next().is_some() && judged.outlier.take().is_some();
             }
             changed
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use events::{Map, Measure, Phase, Run, Status, Text, Time};
+use events::{Phase, Run, Status, Text, Time};
 use jiff::SignedDuration;
 use machine::{Entity, EntityChanges, StateError, unpack};
 use serde::{Deserialize, Serialize};
@@ -13,6 +13,7 @@ use super::config::Settings;
 use super::deadline::Deadline;
 use super::health::Standing;
 use super::tracks::{Tracks, track_of};
+use super::verdicts::Judged;
 use super::{Step, say};
 use crate::runs::{self, Change, Closure, Runs};
 
@@ -27,7 +28,7 @@ const FORGET_ONE_OFF_AFTER: SignedDuration = SignedDuration::from_hours(40 * 24)
 /// What has been said about a run's newest attempt.
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Notes {
-    pub judged: Map<Measure>,
+    pub judged: Vec<Judged>,
     pub missing: Vec<Text>,
     pub completed: bool,
     pub clock: Option<Clock>,
@@ -192,9 +193,9 @@ impl Watch {
     }
 
     pub fn as_published(&self, mut run: Run, notes: &Notes, closure: Option<Closure>) -> Run {
-        for (metric, measure) in run.metrics.iter_mut() {
-            if let Some(judged) = notes.judged.get(metric) {
-                *measure = Measure { value: measure.value, ..*judged };
+        for judged in &notes.judged {
+            if let Some(measure) = run.metrics.get_mut(judged.metric()) {
+                judged.fill_in(measure);
             }
         }
         if run.status == Phase::Completed {

@@ -7,9 +7,11 @@ use super::clock::{Clock, DURATION};
 use super::config::Settings;
 use super::job::{Notes, Watch};
 use super::series::{Alarm, Reading, Series};
+use super::verdicts::Judged;
 use super::{Step, say};
 
-const MOST_GONE: usize = 8;
+/// A late event can take a metric from a run. Up to this many, its verdict stays, in case it returns.
+const MOST_JUDGED: usize = 110;
 
 /// The instant that places a run in the calendar. It is the same while the run is going and when it has ended.
 pub(super) fn calendar_time(run: &Run) -> Time {
@@ -28,19 +30,18 @@ impl Watch {
         if !std::mem::replace(&mut notes.completed, true) {
             notes.missing = self.count_run(run, track);
         }
-        let mut judged = Vec::with_capacity(run.metrics.len());
-        for (metric, measure) in run.metrics.iter() {
-            let measure = notes.judged.get(metric).copied().unwrap_or_else(|| {
-                let clock = notes.clock.take_if(|_| metric == DURATION).filter(Clock::has_spoken);
-                self.judge_value(run, (track, metric), measure.value, clock, settings, step)
-            });
-            judged.push((metric.clone(), measure));
+        if notes.judged.len() > MOST_JUDGED {
+            notes.judged.retain(|judged| run.metrics.get(judged.metric()).is_some());
         }
-        // A metric can go, when a late event changes what the run is made of, and must not be judged again if it returns.
-        let gone =
-            std::mem::take(&mut notes.judged).into_iter().filter(|(metric, _)| run.metrics.get(metric).is_none());
-        judged.extend(gone.take(MOST_GONE));
-        notes.judged = judged.into();
+        let before = notes.judged.len();
+        notes.judged.reserve_exact(run.metrics.len().saturating_sub(before));
+        for (metric, measure) in run.metrics.iter() {
+            if notes.judged[..before].iter().all(|judged| judged.metric() != metric) {
+                let clock = notes.clock.take_if(|_| metric == DURATION).filter(Clock::has_spoken);
+                let measure = self.judge_value(run, (track, metric), measure.value, clock, settings, step);
+                notes.judged.push(Judged::new(metric, measure));
+            }
+        }
     }
 
     /// Returns the metrics that the run usually has, and has not.

@@ -13,6 +13,7 @@ mod say;
 mod series;
 mod thresholds;
 mod tracks;
+mod verdicts;
 
 use std::sync::Arc;
 

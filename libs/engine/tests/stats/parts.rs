@@ -46,7 +46,8 @@ fn a_job_inherits_outcome_tables_and_rows_and_aborts_what_is_open() {
 fn a_load_inherits_only_the_tables_that_it_wrote() {
     let checked = vec![Edge { source: None, target: Some("checked".into()) }];
     let check = Status { outcome: Some(Outcome::Pass), source_to_target: checked, ..wrote("check", 9.0) };
-    let suite = Bench::new("").send([check.clone().id("r"), event(Completed, at(0, 5, 20)).id("r")]).settle().last_run();
+    let suite =
+        Bench::new("").send([check.clone().id("r"), event(Completed, at(0, 5, 20)).id("r")]).settle().last_run();
     assert_eq!((suite.r#type, suite.source_to_target.len()), (DQ, 1));
     let skipped = Status { status: Aborted, ..wrote("skipped", 0.0).edge("S", "skipped") };
     for (status, kind, tables) in [(Completed, ETL, 1), (Failed, ETL, 2), (Completed, DQ, 3)] {

@@ -73,7 +73,8 @@ pub fn run(args: Args, config: Config) -> Result<()> {
         eprintln!("aspire: warning: {strays} of the events are dated far in the future, and do not move the clock");
     }
     let Some((first, last)) = timeline.span() else {
-        bail!("there are no events{}", if until.is_some() { " up to --until" } else { "" });
+        eprintln!("aspire: there are no events{}", if until.is_some() { " up to --until" } else { "" });
+        return Ok(());
     };
     let end = until.unwrap_or(replay::end_after(last));
 
