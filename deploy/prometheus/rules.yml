@@ -186,7 +186,7 @@ groups:
           or absent(aspire_shards{service="stats"})
         for: 3m
         keep_firing_for: 3m
-        labels: {severity: page, hides_events: "true"}
+        labels: {severity: page, hides_events: '{{ eq $labels.service "stats" }}'}
         annotations:
           summary: "{{ $labels.service }} is down, cut off from the bus, or far behind it"
           runbook: docs/alerts.md#aspirebussick
@@ -232,6 +232,18 @@ groups:
         annotations:
           summary: "A sidecar has refused bad events in the last hour"
           runbook: docs/alerts.md#aspireeventsrefused
+          dashboard: *now_page
+
+      - alert: AspireLogUnread
+        expr: |
+          group by (environment, owner, instance) (
+            aspire_sidecar_follow_failing > 0 or increase(aspire_sidecar_follow_problems_total[1h]) > 0
+          )
+        for: 5m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The sidecar at {{ $labels.instance }} cannot read all of a log that it follows"
+          runbook: docs/alerts.md#aspirelogunread
           dashboard: *now_page
 
       - alert: AspireDeadLetters
