@@ -29,7 +29,7 @@ class Client:
         *,
         token: str | None = None,
         outbox: str | os.PathLike[str] | None = None,
-        timeout: float = 2.0,
+        timeout: float = 1.5,
         strict: bool = False,
     ) -> None:
         self._url, self._token, self._outbox, self._timeout, self._strict = url, token, outbox, timeout, strict
