@@ -3,10 +3,11 @@
 use events::{OutlierKind, Time};
 use serde::{Deserialize, Serialize};
 
+use crate::adaptive::Adaptive;
 use crate::copies::Copies;
 use crate::three_sigma::ThreeSigma;
 use crate::trend::Trend;
-use crate::{Limits, Settings, Verdict};
+use crate::{Limits, Method, Settings, Verdict};
 
 /// One run's value of one metric.
 #[derive(Clone, Copy, Debug)]
@@ -33,16 +34,54 @@ impl Sample {
 /// A change of method starts the learning afresh. A change of window applies from the next value learned.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Baseline {
-    model: ThreeSigma,
+    model: Model,
     newest: Option<Time>,
     trend: Trend,
     copies: Copies,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Model {
+    /// The first values of an adaptive series, held until there are enough to tell the usual from the odd.
+    Gathering(Vec<(Time, f64)>),
+    Adaptive(Box<Adaptive>),
+    ThreeSigma(Box<ThreeSigma>),
+}
+
+impl Default for Model {
+    fn default() -> Self {
+        Model::Gathering(Vec::new())
+    }
+}
+
+impl Model {
+    fn observe(&mut self, sample: Sample, gap: f64, settings: &Settings) -> Option<Verdict> {
+        match (&mut *self, settings.method) {
+            (Model::Adaptive(model), Method::Adaptive) => model.observe(sample, gap as f32, settings),
+            (Model::ThreeSigma(model), Method::ThreeSigma) => model.observe(sample, settings),
+            (Model::Gathering(first), Method::Adaptive) => {
+                first.push((sample.at, sample.value));
+                if first.len() >= settings.min_runs.clamp(2, 10) as usize {
+                    *self = Model::Adaptive(Box::new(Adaptive::fit(first, sample.zero_is_empty, &settings.calendar)));
+                }
+                None
+            }
+            (_, method) => {
+                *self = if method == Method::Adaptive { Model::default() } else { Model::ThreeSigma(Box::default()) };
+                self.observe(sample, gap, settings)
+            }
+        }
+    }
+}
+
 impl Baseline {
     /// The limits for a run at `at`, once `min_runs` values have been learned.
-    pub fn limits(&self, _at: Time, settings: &Settings) -> Option<Limits> {
-        self.model.limits(settings)
+    pub fn limits(&self, at: Time, settings: &Settings) -> Option<Limits> {
+        match (&self.model, settings.method) {
+            (Model::Adaptive(model), Method::Adaptive) => model.limits(at, settings),
+            (Model::ThreeSigma(model), Method::ThreeSigma) => model.limits(settings),
+            _ => None,
+        }
     }
 
     /// Judges without learning, as for a backfill.
@@ -60,7 +99,7 @@ impl Baseline {
         }
         let gap = self.newest.map_or(0.0, |newest| sample.at.seconds_since(newest).max(0.0));
         self.newest = self.newest.max(Some(sample.at));
-        let verdict = self.model.observe(sample, settings);
+        let verdict = self.model.observe(sample, gap, settings);
         self.follow_trend(gap, sample.value, verdict);
         verdict
     }
@@ -82,17 +121,26 @@ impl Baseline {
         self.newest
     }
 
-    /// An operator's word that `value`, seen at `at`, is the new normal. Does nothing if it is within the limits.
+    /// An operator's word that `value`, an outlier seen at `at`, is the new normal.
     pub fn accept(&mut self, at: Time, value: f64, settings: &Settings) {
-        if value.is_finite() && self.judge(at, value, settings).is_some_and(|verdict| verdict.kind.is_some()) {
-            self.model.accept(value, settings);
-            self.trend = Trend::default();
+        match &mut self.model {
+            Model::Adaptive(model) if value.is_finite() => model.accept(at, value, &settings.calendar),
+            Model::ThreeSigma(model) if value.is_finite() => model.accept(value, settings),
+            _ => return,
         }
+        self.trend = Trend::default();
     }
 
     /// Takes an observed value out of the baseline. Returns false if it cannot, and only a rebuild would.
-    pub fn forget(&mut self, _at: Time, value: f64, settings: &Settings) -> bool {
-        self.model.forget(value, settings)
+    pub fn forget(&mut self, _at: Time, value: f64, _settings: &Settings) -> bool {
+        match &mut self.model {
+            Model::Gathering(first) => {
+                first.iter().rposition(|&(_, held)| held == value).map(|place| first.remove(place));
+            }
+            Model::ThreeSigma(model) => return model.forget(value),
+            Model::Adaptive(_) => return false,
+        }
+        true
     }
 
     /// When the series will rise to `limit`, if it is growing steadily and has not got there yet.

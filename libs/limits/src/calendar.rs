@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use events::{Day, Time};
 use jiff::civil::{Date, Weekday};
 use jiff::tz::TimeZone;
 
@@ -10,7 +11,7 @@ use jiff::tz::TimeZone;
 #[derive(Clone, Debug)]
 pub struct Calendar {
     pub time_zone: TimeZone,
-    holidays: Arc<[Date]>,
+    holidays: Arc<[Day]>,
 }
 
 impl Default for Calendar {
@@ -21,13 +22,42 @@ impl Default for Calendar {
 
 impl Calendar {
     pub fn new(time_zone: TimeZone, holidays: impl IntoIterator<Item = Date>) -> Self {
-        let mut holidays: Vec<Date> = holidays.into_iter().collect();
+        let mut holidays: Vec<Day> = holidays.into_iter().map(Day::from).collect();
         holidays.sort_unstable();
         Calendar { time_zone, holidays: holidays.into() }
     }
 
     pub fn is_holiday(&self, date: Date) -> bool {
-        self.holidays.binary_search(&date).is_ok()
+        self.holidays.binary_search(&date.into()).is_ok()
+    }
+
+    pub(crate) fn moment(&self, at: Time) -> Moment {
+        let timestamp = at.timestamp();
+        let seconds = timestamp.as_second() + i64::from(self.time_zone.to_offset(timestamp).seconds());
+        let day = Day(seconds.div_euclid(DAY) as i32);
+        Moment { seconds, day, holiday: self.holidays.binary_search(&day).is_ok() }
+    }
+}
+
+pub const HOUR: i64 = 3600;
+pub const DAY: i64 = 24 * HOUR;
+
+/// An instant on the local clock.
+#[derive(Clone, Copy)]
+pub struct Moment {
+    /// Since local midnight at the start of 1970.
+    pub seconds: i64,
+    pub day: Day,
+    pub holiday: bool,
+}
+
+impl Moment {
+    pub fn weekday(self) -> Weekday {
+        Weekday::Thursday.wrapping_add(self.day.0)
+    }
+
+    pub fn hour(self) -> i8 {
+        (self.seconds.rem_euclid(DAY) / HOUR) as i8
     }
 }
 
@@ -37,8 +67,6 @@ pub enum Occasion {
     Weekday(Weekday),
     Hour(i8),
     WeekdayHour(Weekday, i8),
-    /// Minutes past the hour.
-    Minute(i8),
     MonthEnd,
     MonthStart,
     DayOfMonth(i8),
@@ -51,7 +79,6 @@ impl fmt::Display for Occasion {
             Occasion::Weekday(day) => write!(f, "on a {day:?}"),
             Occasion::Hour(hour) => write!(f, "around {hour:02}:00"),
             Occasion::WeekdayHour(day, hour) => write!(f, "on a {day:?} around {hour:02}:00"),
-            Occasion::Minute(minute) => write!(f, "around {minute} minutes past the hour"),
             Occasion::MonthEnd => f.write_str("at month end"),
             Occasion::MonthStart => f.write_str("at the start of a month"),
             Occasion::DayOfMonth(day) => write!(f, "on day {day} of a month"),

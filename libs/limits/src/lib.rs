@@ -3,6 +3,7 @@
 //! A [`Baseline`] is all that a series remembers. It is pure: the same samples give the same verdicts, however often
 //! it is stored and restored between them.
 
+mod adaptive;
 mod baseline;
 mod calendar;
 mod copies;
@@ -16,3 +17,6 @@ pub use baseline::{Baseline, Sample};
 pub use calendar::{Calendar, Occasion};
 pub use settings::{Method, Settings, Window};
 pub use verdict::{Limits, Verdict};
+
+/// This many outliers in a row, on one side, are a lasting change.
+const SHIFT_RUNS: usize = 5;

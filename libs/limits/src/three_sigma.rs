@@ -6,10 +6,8 @@ use events::OutlierKind;
 use serde::{Deserialize, Serialize};
 
 use crate::moments::Moments;
-use crate::{Limits, Sample, Settings, Verdict, Window};
+use crate::{Limits, SHIFT_RUNS, Sample, Settings, Verdict, Window};
 
-/// This many outliers in a row, on one side, are a lasting change.
-const SHIFT_RUNS: usize = 5;
 /// A new normal borrows the old one's spread until it has this many values of its own.
 const SETTLING_RUNS: u32 = 20;
 
@@ -109,21 +107,21 @@ impl ThreeSigma {
     }
 
     pub fn accept(&mut self, value: f64, settings: &Settings) {
-        self.streak = Vec::new();
-        self.restart(&[value], settings.window);
+        if self.limits(settings).is_some_and(|limits| limits.breach(value).is_some()) {
+            self.streak = Vec::new();
+            self.restart(&[value], settings.window);
+        }
     }
 
-    pub fn forget(&mut self, value: f64, settings: &Settings) -> bool {
+    /// Under `window = "all"` no values are kept, so it is not known whether this one was learned.
+    pub fn forget(&mut self, value: f64) -> bool {
         if let Some(at) = self.streak.iter().rposition(|&outlier| outlier == value) {
             self.streak.remove(at);
         } else if let Some(at) = self.values.iter().rposition(|&learned| learned == value) {
             self.values.remove(at);
             self.moments = Moments::of(&self.values);
             self.learned = self.learned.saturating_sub(1);
-        } else if self.values.is_empty() && self.limits(settings).is_none_or(|limits| limits.breach(value).is_none()) {
-            self.moments.remove(value);
-            self.learned = self.learned.saturating_sub(1);
         }
-        true
+        self.values.len() == self.moments.count() as usize
     }
 }
