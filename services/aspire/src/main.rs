@@ -40,7 +40,7 @@ struct Cli {
 enum Command {
     /// Run every service, fed by a simulated warehouse
     Demo(demo::Args),
-    /// Run all four services in one process
+    /// Run every service in one process
     All,
     /// Take events over HTTP and forward them to the bus (port 7410)
     Sidecar,
@@ -50,6 +50,8 @@ enum Command {
     Trigger,
     /// Serve the dashboard (port 7400)
     Dashboard,
+    /// Copy runs, outliers and SLA events to Elasticsearch or OpenSearch (port 7413)
+    Export,
     #[command(flatten)]
     Publish(publish::Command),
     /// Load history from run logs, so that limits are useful from the first day
@@ -87,11 +89,12 @@ fn execute(command: Command, config: Result<Config>) -> Result<ExitCode> {
         Command::Publish(command) => return Ok(command.execute(publishers_defaults(config))),
         Command::Ops(command) => return command.execute(config),
         Command::Demo(args) => demo::run(args, config?),
-        Command::All => serve::run(config?, Service::ALL),
+        Command::All => serve::run_all(config?),
         Command::Sidecar => serve::run(config?, &[Service::Sidecar]),
         Command::Stats => serve::run(config?, &[Service::Stats]),
         Command::Trigger => serve::run(config?, &[Service::Trigger]),
         Command::Dashboard => serve::run(config?, &[Service::Dashboard]),
+        Command::Export => serve::run(config?, &[Service::Export]),
         Command::Import(args) => import::run(args, config?),
         Command::Check(args) => check::run(args, config?),
         Command::Tail(args) => tail::run(args, config?),

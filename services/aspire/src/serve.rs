@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use service::{Context, Health, Running};
+use service::{Access, Context, Health, Running};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -20,27 +20,41 @@ pub enum Service {
     Stats,
     Trigger,
     Dashboard,
+    Export,
 }
 
 impl Service {
+    /// Those that run with no configuration.
     pub const ALL: &[Service] = &[Service::Sidecar, Service::Stats, Service::Trigger, Service::Dashboard];
+    pub const COUNT: usize = Service::Export as usize + 1;
 
     pub fn name(self) -> &'static str {
-        ["sidecar", "stats", "trigger", "dashboard"][self as usize]
+        ["sidecar", "stats", "trigger", "dashboard", "export"][self as usize]
     }
 
     pub fn default_port(self) -> u16 {
-        [7410, 7411, 7412, 7400][self as usize]
+        [7410, 7411, 7412, 7400, 7413][self as usize]
     }
 
-    fn start(self, config: &Config, context: Context) -> Result<Running> {
+    fn start(self, config: &Config, listener: &Listener, context: Context) -> Result<Running> {
         match self {
-            Service::Sidecar => sidecar::start(config.sidecar.clone(), context),
+            Service::Sidecar => {
+                let mut sidecar = config.sidecar.clone();
+                if listener.policy.is_open_to(Access::Publish) {
+                    sidecar.outbox.add_listener(listener.address);
+                }
+                sidecar::start(sidecar, context)
+            }
             Service::Stats => stats::start(&config.stats, &config.job, context),
             Service::Trigger => trigger::start(&config.trigger, &config.refresh, &config.job, context),
             Service::Dashboard => dashboard::start(config.dashboard.clone(), context),
+            Service::Export => export::start(config.export.as_ref().context("add an [export] section")?, context),
         }
     }
+}
+
+pub fn run_all(config: Config) -> Result<()> {
+    run_beside(&config, &config.services(), |_| Ok(()))
 }
 
 pub fn run(config: Config, services: &[Service]) -> Result<()> {
@@ -80,7 +94,7 @@ async fn serve(
         };
         let name = service.name();
         let Running { routes, task } =
-            service.start(config, context.clone()).with_context(|| format!("cannot start {name}"))?;
+            service.start(config, &listener, context.clone()).with_context(|| format!("cannot start {name}"))?;
         let scheme = if config.security.tls.is_some() { "https" } else { "http" };
         tracing::info!("{name} is listening on {scheme}://{}", listener.address);
         urls.push(config.url_of(listener.address));

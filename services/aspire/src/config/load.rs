@@ -84,8 +84,8 @@ impl Sources<'_> {
             }
             table.insert(Spanned::new(at..at, setting.key.as_str().into()), Spanned::new(at..at, setting.value()));
         }
-        let mut listen = [None; Service::ALL.len()];
-        for &service in Service::ALL {
+        let mut listen = [None; Service::COUNT];
+        for &service in Service::ALL.iter().chain(&[Service::Export]) {
             listen[service as usize] = self.take_listen(document.get_mut(), service)?;
         }
         let config: Config = serde_path_to_error::deserialize(Deserializer::from(document))
@@ -98,6 +98,10 @@ impl Sources<'_> {
             return Ok(None);
         };
         let Some(value) = section.remove("listen") else { return Ok(None) };
+        // A port alone does not turn export on.
+        if section.is_empty() {
+            document.remove(service.name());
+        }
         let address = value.get_ref().as_str().and_then(|text| text.to_socket_addrs().ok()?.min());
         let key = format!("{}.listen", service.name());
         address

@@ -29,12 +29,13 @@ pub struct Config {
     pub stats: stats::Config,
     pub trigger: trigger::Config,
     pub dashboard: dashboard::Config,
+    pub export: Option<export::Config>,
     pub security: Security,
     pub job: Vec<engine::stats::JobConfig>,
     pub refresh: Vec<trigger::RefreshConfig>,
     /// Each service's `listen`, which is taken out of its section first, since only the binary uses it.
     #[serde(skip)]
-    listen: [Option<SocketAddr>; Service::ALL.len()],
+    listen: [Option<SocketAddr>; Service::COUNT],
 }
 
 impl Default for Config {
@@ -48,6 +49,7 @@ impl Default for Config {
             stats: Default::default(),
             trigger: Default::default(),
             dashboard: Default::default(),
+            export: None,
             security: Default::default(),
             job: Vec::new(),
             refresh: Vec::new(),
@@ -57,6 +59,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// What `aspire all` runs.
+    pub fn services(&self) -> Vec<Service> {
+        Service::ALL.iter().copied().chain(self.export.as_ref().map(|_| Service::Export)).collect()
+    }
+
     pub fn listen(&self, service: Service) -> SocketAddr {
         self.listen[service as usize].unwrap_or(([127, 0, 0, 1], service.default_port()).into())
     }
@@ -77,9 +84,13 @@ impl Config {
         }
     }
 
-    pub fn bus(&self) -> Result<Bus> {
+    pub fn bus_settings(&self) -> bus::Settings {
         let retention = Duration::from_hours(24 * u64::from(self.topic_retention_days.get()));
-        Bus::open(&bus::Settings { data_dir: self.data_dir.clone(), retention, kafka: self.kafka.clone() })
+        bus::Settings { data_dir: self.data_dir.clone(), retention, kafka: self.kafka.clone() }
+    }
+
+    pub fn bus(&self) -> Result<Bus> {
+        Bus::open(&self.bus_settings())
     }
 
     /// The bus for a command that only reads: it must not mistake a wrong `data_dir` for an empty log.

@@ -57,6 +57,11 @@ impl Policy {
         }
     }
 
+    /// Whether this needs no token.
+    pub fn is_open_to(&self, needed: Access) -> bool {
+        self.anonymous.iter().any(|access| access.covers(needed))
+    }
+
     /// Gives no caller for health and metrics, which need none.
     pub fn check(&self, request: &Parts) -> Result<Option<Caller>, ApiError> {
         let reads = request.method.is_safe();
@@ -71,10 +76,9 @@ impl Policy {
             _ if reads => Access::Read,
             _ => Access::Operate,
         };
-        let is_open = self.anonymous.iter().any(|access| access.covers(needed));
         // With no tokens configured, one that a client sends out of habit is no mistake.
         let Some(credentials) = request.headers.get(AUTHORIZATION).filter(|_| self.has_tokens) else {
-            if !is_open {
+            if !self.is_open_to(needed) {
                 return Err(self.unknown("a token is needed", needed));
             }
             if self.on_loopback || !self.hosts.is_empty() {

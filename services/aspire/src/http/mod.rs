@@ -40,7 +40,7 @@ const LARGEST_HEAD: usize = 64 << 10;
 pub struct Listener {
     socket: TcpListener,
     pub address: SocketAddr,
-    policy: Policy,
+    pub policy: Policy,
     certificate: Option<Certificate>,
     timeout: Duration,
 }
