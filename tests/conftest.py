@@ -1,19 +1,15 @@
-"""Fixtures for every suite. Set TEST_BROKERS and TEST_REGISTRY to use servers that are already running."""
-
-import os
+"""Fixtures for every suite."""
 
 import pytest
 
-from harness import Broker, Kafka, Receiver, Registry, System
+from harness import Receiver, System
+from harness.servers import kafka_and_registry
 
 
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
-    if "TEST_BROKERS" in os.environ:
-        yield Kafka(os.environ["TEST_BROKERS"], os.environ["TEST_REGISTRY"])
-        return
-    with Broker(tmp_path_factory.mktemp("broker")) as broker, Registry(tmp_path_factory.mktemp("registry")) as registry:
-        yield Kafka(broker.address, registry.url)
+    with kafka_and_registry(tmp_path_factory.mktemp("servers")) as servers:
+        yield servers
 
 
 @pytest.fixture

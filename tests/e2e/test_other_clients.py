@@ -1,9 +1,13 @@
 """Other teams read and write the topics with their own Kafka client."""
 
+import io
 import json
+import sqlite3
 import statistics
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
+import fastavro
 import pytest
 import requests
 from confluent_kafka.admin import NewPartitions, NewTopic
@@ -93,3 +97,14 @@ def test_a_topic_with_a_wrong_setting_stops_the_service_and_says_what_to_set(on_
     refused = on_kafka.cli("stats", check=False)
     assert refused.returncode == 1
     assert f"topic {topic} has message.timestamp.type=CreateTime: set it to LogAppendTime" in refused.stderr
+
+
+def test_without_a_registry_values_are_in_avros_single_object_encoding(local):
+    local.start("sidecar").post({"name": "Bload1", "status": "Started"})
+    local.expect("status")
+    with closing(sqlite3.connect(local.data_dir / "log.sqlite")) as log:
+        [(value,)] = log.execute("SELECT value FROM records WHERE topic = 'status'")
+    schema = json.loads((ROOT / "schemas/status.avsc").read_text())
+    fingerprint = fastavro.schema.fingerprint(fastavro.schema.to_parsing_canonical_form(schema), "CRC-64-AVRO")
+    assert value[:10] == b"\xc3\x01" + bytes.fromhex(fingerprint)
+    assert fastavro.schemaless_reader(io.BytesIO(value[10:]), schema)["name"] == "Bload1"

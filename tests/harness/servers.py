@@ -1,7 +1,9 @@
 """Apache Kafka and a schema registry, through tests/servers."""
 
+import contextlib
 import os
 import subprocess
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -81,3 +83,13 @@ class Registry(Server):
 
     def answers(self) -> bool:
         return requests.get(f"{self.url}/subjects", timeout=30).ok
+
+
+@contextlib.contextmanager
+def kafka_and_registry(folder: Path) -> Iterator[Kafka]:
+    """Starts both, unless TEST_BROKERS and TEST_REGISTRY name servers that are already running."""
+    if "TEST_BROKERS" in os.environ:
+        yield Kafka(os.environ["TEST_BROKERS"], os.environ["TEST_REGISTRY"])
+        return
+    with Broker(folder / "broker") as broker, Registry(folder / "registry") as registry:
+        yield Kafka(broker.address, registry.url)

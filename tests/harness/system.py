@@ -93,6 +93,10 @@ class System:
     def kill(self, command: str = "all") -> None:
         self.stop(command, signal.SIGKILL)
 
+    def kill_all(self) -> None:
+        for command in list(self.processes):
+            self.kill(command)
+
     def log(self, command: str = "all") -> str:
         return (self.folder / f"{command}.log").read_text(errors="replace")
 
@@ -143,7 +147,6 @@ class System:
     def __exit__(self, *_: object) -> None:
         for replica in self.replicas:
             replica.__exit__()
-        for command in list(self.processes):
-            self.kill(command)
+        self.kill_all()
         for log in sorted(self.folder.glob("*.log")):
             print(f"--- {log}\n{log.read_text(errors='replace')[-3000:]}", end="")

@@ -2,7 +2,7 @@
 
 use apache_avro::Schema as Reference;
 use apache_avro::types::Value;
-use events::avro::{self, SchemaRef};
+use events::avro;
 use events::{Day, Edge, Phase, Record, Status, Time, Topic};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -48,9 +48,6 @@ fn every_topics_type_has_exactly_its_schemas_fields() {
         let names: Vec<_> = in_json.as_object().unwrap().keys().skip(1).collect();
         assert_eq!(names, fields.iter().map(|(name, _)| name).collect::<Vec<_>>(), "{topic}");
         assert_eq!(avro::read_datum(topic, avro::schema(topic), &encode(&record)).unwrap(), record);
-
-        let fingerprint = schema.fingerprint::<apache_avro::rabin::Rabin>().bytes.try_into().unwrap();
-        assert_eq!(SchemaRef::fingerprint_of(avro::schema(topic)), SchemaRef::Fingerprint(fingerprint), "{topic}");
     }
 }
 

@@ -1,12 +1,13 @@
 //! The settings of each kind of Kafka client, and the two clients that a process shares for questions.
 
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
 use rdkafka::config::RDKafkaLogLevel;
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::metadata::Metadata;
 use rdkafka::{ClientConfig, ClientContext, Offset, TopicPartitionList};
 
 use crate::KafkaConfig;
@@ -49,12 +50,14 @@ pub enum Edge {
     End,
 }
 
+type Asker = Arc<Detached<BaseConsumer<Quiet>>>;
+
 pub struct Clients {
     base: ClientConfig,
     prefix: String,
     /// A question on a consumer that is fetching would queue behind its long poll.
-    committed: OnceLock<BaseConsumer<Quiet>>,
-    uncommitted: OnceLock<BaseConsumer<Quiet>>,
+    committed: Mutex<Option<Asker>>,
+    uncommitted: Mutex<Option<Asker>>,
 }
 
 impl Clients {
@@ -81,8 +84,8 @@ impl Clients {
         Ok(Clients {
             base,
             prefix: config.topic_prefix.clone(),
-            committed: OnceLock::new(),
-            uncommitted: OnceLock::new(),
+            committed: Mutex::default(),
+            uncommitted: Mutex::default(),
         })
     }
 
@@ -123,38 +126,45 @@ impl Clients {
         config
     }
 
-    fn asker(&self, edge: Edge) -> Result<&BaseConsumer<Quiet>> {
-        let (cell, isolation) = match edge {
-            Edge::End => (&self.uncommitted, "read_uncommitted"),
-            Edge::Start | Edge::CommittedEnd => (&self.committed, "read_committed"),
-        };
-        if let Some(asker) = cell.get() {
-            return Ok(asker);
-        }
-        let asker = self.base.clone().set("isolation.level", isolation).create_with_context(Quiet).map_err(unusable)?;
-        Ok(cell.get_or_init(|| asker))
+    fn asker_slot(&self, edge: Edge) -> MutexGuard<'_, Option<Asker>> {
+        if edge == Edge::End { &self.uncommitted } else { &self.committed }.lock().unwrap()
     }
 
-    fn ask<T>(&self, edge: Edge, question: impl FnOnce(&BaseConsumer<Quiet>) -> Result<T, KafkaError>) -> Result<T> {
+    fn asker(&self, edge: Edge) -> Result<Asker> {
+        let mut slot = self.asker_slot(edge);
+        if let Some(asker) = &*slot {
+            return Ok(asker.clone());
+        }
+        let isolation = if edge == Edge::End { "read_uncommitted" } else { "read_committed" };
+        let asker = self.base.clone().set("isolation.level", isolation).create_with_context(Quiet).map_err(unusable)?;
+        Ok(slot.insert(Arc::new(Detached::new(asker))).clone())
+    }
+
+    /// A client that only asks never refreshes what it knows of leaders and partitions, so a failure replaces it.
+    fn ask<T>(&self, edge: Edge, question: impl FnOnce(&BaseConsumer<Quiet>) -> Result<T>) -> Result<T> {
         let asker = self.asker(edge)?;
-        let answer = question(asker);
+        let answer = question(&asker);
         while asker.poll(Duration::ZERO).is_some() {}
         answer.map_err(|error| {
+            self.asker_slot(edge).take_if(|current| Arc::ptr_eq(current, &asker));
             let last = LAST_ERROR.lock().unwrap();
-            let cause =
-                last.as_ref().map_or_else(|| error.to_string(), |(_, reason)| format!("{error}; last seen: {reason}"));
+            let recent = last.as_ref().filter(|(at, _)| at.elapsed() < 2 * REPEAT_AFTER);
+            let cause = recent.map_or_else(|| error.to_string(), |(_, reason)| format!("{error}; last seen: {reason}"));
             anyhow!("no answer from Kafka at {}: {cause}", self.base.get("bootstrap.servers").unwrap_or_default())
         })
     }
 
+    fn metadata(&self, topic: &str) -> Result<Metadata> {
+        self.ask(Edge::Start, |asker| Ok(asker.fetch_metadata(Some(topic), REQUEST_TIMEOUT)?))
+    }
+
     pub fn broker_count(&self) -> Result<i32> {
-        let topic = self.topic(Channel::Schemas);
-        Ok(self.ask(Edge::Start, |asker| asker.fetch_metadata(Some(&topic), REQUEST_TIMEOUT))?.brokers().len() as i32)
+        Ok(self.metadata(&self.topic(Channel::Schemas))?.brokers().len() as i32)
     }
 
     /// Zero when the topic does not exist.
     pub fn partition_count(&self, topic: &str) -> Result<i32> {
-        let metadata = self.ask(Edge::Start, |asker| asker.fetch_metadata(Some(topic), REQUEST_TIMEOUT))?;
+        let metadata = self.metadata(topic)?;
         let found = metadata.topics().first().context("the broker described no topic")?;
         match found.error().map(RDKafkaErrorCode::from) {
             None => Ok(found.partitions().len() as i32),
@@ -171,11 +181,11 @@ impl Clients {
         let wanted = list_of(
             lanes.iter().map(|&lane| (lane, if edge == Edge::Start { Offset::Beginning } else { Offset::End })),
         )?;
-        let found = self.ask(edge, |asker| asker.offsets_for_times(wanted, REQUEST_TIMEOUT))?;
-        let offset = |lane: &&Lane| {
-            offset_in(&found, lane).with_context(|| format!("{}/{} has no leader", lane.topic, lane.partition))
-        };
-        lanes.iter().map(offset).collect()
+        self.ask(edge, |asker| {
+            let found = asker.offsets_for_times(wanted, REQUEST_TIMEOUT)?;
+            let leaderless = |lane: &Lane| anyhow!("{}/{} has no leader", lane.topic, lane.partition);
+            lanes.iter().map(|lane| offset_in(&found, lane).ok_or_else(|| leaderless(lane))).collect()
+        })
     }
 }
 

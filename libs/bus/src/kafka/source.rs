@@ -53,6 +53,7 @@ impl KafkaSource {
         for ((lane, &start), &end) in lanes.iter_mut().zip(&starts).zip(&ends) {
             lane.next = first_offset(lane, start, end);
         }
+        let first_probe = probe(clients, &lanes)?;
         let consumer: BaseConsumer<Quiet> = clients
             .consumer("readers")
             .set("enable.partition.eof", "true")
@@ -72,7 +73,7 @@ impl KafkaSource {
         let feeds = feeds.collect::<Result<_>>()?;
         consumer.assign(&list_of(lanes.iter().map(|lane| (lane, Offset::Offset(lane.next))))?)?;
         Ok(KafkaSource {
-            ahead: VecDeque::from([probe(clients, &lanes)?]),
+            ahead: VecDeque::from([first_probe]),
             probes: keep_probing(clients.clone(), lanes.clone(), signal)?,
             consumer,
             lanes,

@@ -102,7 +102,7 @@ impl<H: Host> Runner<H> {
                     tracing::warn!("{} will start again from its last commit: {error:#}", self.role.name);
                     self.metrics.failures.inc();
                     self.control.turned(false);
-                    self.control.signal.wait(RETRY_AFTER);
+                    std::thread::sleep(RETRY_AFTER);
                 }
             }
         }
