@@ -14,7 +14,7 @@ use crate::time::{parse_day, parse_time};
 pub(crate) struct Fields<'a> {
     slots: [Option<&'a Json<'a>>; Slot::ALL.len()],
     conflicts: Vec<Slot>,
-    others: Vec<&'a Entry<'a>>,
+    pub others: Vec<&'a Entry<'a>>,
 }
 
 impl<'a> Fields<'a> {
@@ -36,10 +36,6 @@ impl<'a> Fields<'a> {
 
     pub fn set(&mut self, slot: Slot, value: Option<&'a Json<'a>>) {
         self.slots[slot as usize] = value;
-    }
-
-    pub fn has_name(&self) -> bool {
-        self.get(Slot::Name).is_some()
     }
 
     pub fn read(&self, collector: &mut Collector) {

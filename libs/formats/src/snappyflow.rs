@@ -7,14 +7,14 @@ use crate::json::{Entry, Json};
 use crate::keys::{Key, Slot};
 use crate::native::Fields;
 
-pub(crate) fn recognises(entries: &[Entry]) -> bool {
-    entries.iter().any(|(key, _)| Key::of(key).as_bytes() == b"jobname")
+pub(crate) fn recognises(key: &str) -> bool {
+    Key::of(key).as_bytes() == b"jobname"
 }
 
 /// Renames the record's own keys to ours. Any other key is read as it is in our own events.
 pub(crate) fn read(entries: &[Entry], collector: &mut Collector) {
     let [mut job, mut job_id, mut stage, mut stage_id, mut task, mut task_id] = [None; 6];
-    let mut others = Vec::new();
+    let (mut others, mut logger_name) = (Vec::new(), None);
     for entry @ (key, value) in entries.iter().filter(|(_, value)| !value.is_blank()) {
         match Key::of(key).as_bytes() {
             b"jobname" => job = Some(value),
@@ -23,10 +23,12 @@ pub(crate) fn read(entries: &[Entry], collector: &mut Collector) {
             b"stageid" => stage_id = Some(value),
             b"taskname" => task = Some(value),
             b"taskid" => task_id = Some(value),
+            b"name" => logger_name = Some(entry),
             _ => others.push(entry),
         }
     }
     let mut fields = Fields::of(others);
+    fields.others.extend(logger_name);
     let word = |slot| fields.get(slot).map(|value| Key::of(&value.label()));
 
     let status = match word(Slot::Status).as_ref().map(Key::as_bytes) {

@@ -1,6 +1,11 @@
 //! Statuses, numbers and nulls as run logs and spreadsheets write them.
 
+use std::borrow::Cow;
+use std::ops::Range;
+
 use events::Phase;
+use jiff::SignedDuration;
+use jiff::civil::date;
 
 use crate::keys::{Key, parse_number};
 use crate::report::quoted;
@@ -15,6 +20,24 @@ pub(super) fn is_null(cell: &str) -> bool {
 #[inline]
 pub(super) fn is_no_value(cell: &str) -> bool {
     cell.len() <= 4 && matches!(Key::of(cell).as_bytes(), b"na" | b"nan" | b"nat" | b"none" | b"")
+}
+
+/// Text copied from a page may hold no-break spaces, which would make one customer two.
+#[inline]
+pub(super) fn text(cell: &str) -> Cow<'_, str> {
+    if cell.is_ascii() { cell.into() } else { cell.replace('\u{a0}', " ").into() }
+}
+
+/// Reads a date or time with `read`, or else as a spreadsheet's count of days, which is what its cell shows once it has
+/// lost its format.
+#[inline]
+pub(super) fn dated<T>(cell: &str, read: impl Fn(&str) -> Result<T, String>) -> Result<T, String> {
+    const YEARS_2000_TO_2099: Range<f64> = 36_526.0..73_051.0;
+    read(cell).or_else(|cause| {
+        let days = cell.replace(',', ".").parse().ok().filter(|days| YEARS_2000_TO_2099.contains(days)).ok_or(cause)?;
+        let since_day_zero = SignedDuration::from_millis((days * 86_400_000.0).round() as i64);
+        read(&date(1899, 12, 30).at(0, 0, 0, 0).saturating_add(since_day_zero).to_string())
+    })
 }
 
 /// `None` for a run that has not begun.

@@ -224,6 +224,7 @@ fn guess(header: &str) -> Option<(Rank, Role)> {
         b"taskname" => slot(Slot::Task),
         b"stagerowcount" | b"totalrowsproduced" | b"rowcount" | b"rowswritten" | b"rowsloaded" => metric("rows"),
         b"totalrowsconsumed" => metric("rows_read"),
+        b"durationseconds" | b"durationsecs" | b"durationsec" => metric("duration_s"),
         b"totalcpu" => metric("cpu_s"),
         b"nummessageswarning" => metric("warnings"),
         b"customername" | b"customer" => label("customer"),

@@ -9,7 +9,7 @@ use std::io::{self, Read};
 use csv::{ErrorKind, Reader, ReaderBuilder, StringRecord, Terminator};
 
 use crate::collector::Collector;
-use crate::keys::{Field, Slot};
+use crate::keys::{Field, Key, Slot};
 use crate::options::DateOrder;
 use crate::report::quoted;
 use crate::time::{OrderClue, order_clue};
@@ -94,12 +94,21 @@ fn reader<R: Read>(layout: &Layout, body: R) -> Reader<R> {
     builder.from_reader(body)
 }
 
-/// An empty row, a rule, the header again, a comment, or the count that a SQL tool prints.
+/// An empty row, a rule, the header again, a comment, a spreadsheet's total, or the count that a SQL tool prints.
 fn is_decoration(row: &StringRecord, layout: &Layout) -> bool {
     let name = layout.slot(Slot::Name).expect("a layout has a name column");
     let text = row.as_slice().trim();
     let is_count = || text.starts_with('(') && text.contains(" row") || text.ends_with("selected.");
-    text.bytes().all(|byte| matches!(byte, b'-' | b'+' | b'=' | b' '))
+    let is_total = || {
+        let is_blank =
+            |slot| layout.slot(slot).and_then(|index| row.get(index)).is_none_or(|cell| cell.trim().is_empty());
+        text.get(..5).is_some_and(|start| start.eq_ignore_ascii_case("total"))
+            && is_blank(Slot::Time)
+            && is_blank(Slot::StartedAt)
+            && row.iter().any(|cell| matches!(Key::of(cell).as_bytes(), b"total" | b"totals"))
+    };
+    is_total()
+        || text.bytes().all(|byte| matches!(byte, b'-' | b'+' | b'=' | b' '))
         || row.get(name).is_some_and(|cell| unquote(cell.trim_start_matches('\u{feff}')) == layout.headers[name])
         || row.len() < layout.headers.len()
             && (text.starts_with('#') || is_count() || text.starts_with("Completion time"))

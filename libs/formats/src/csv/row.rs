@@ -4,7 +4,7 @@ use csv::StringRecord;
 use events::{Id, Phase, Status, Text, Time};
 use jiff::tz::TimeZone;
 
-use super::cell::{self, Numbers, is_no_value, is_null};
+use super::cell::{self, Numbers, dated, is_no_value, is_null};
 use super::layout::{Layout, Role, unquote};
 use crate::collector::Collector;
 use crate::edge::connect;
@@ -17,7 +17,7 @@ use crate::time::{read_day, read_time};
 pub(super) struct Rows<'a> {
     layout: &'a Layout,
     numbers: Numbers,
-    /// Rows have a start, so that each is a run. Otherwise each is an event, to be paired with others.
+    /// Rows have a start or an end, so that each is a run. Otherwise each is an event, to be paired with others.
     whole_runs: bool,
     label_count: usize,
     metric_count: usize,
@@ -40,10 +40,15 @@ impl<'a> Rows<'a> {
     pub fn new(layout: &'a Layout) -> Self {
         let count = |is: fn(&Role) -> bool| layout.columns.iter().filter(|(_, role)| is(role)).count();
         let duration = layout.column(&Role::Field(Field::Metric("duration_s".into())));
+        let time_header = layout.slot(Slot::Time).map(|index| layout.headers[index].to_ascii_lowercase());
+        let names_an_end = time_header
+            .is_some_and(|header| ["end", "finish", "complet", "done"].iter().any(|word| header.contains(word)));
         Rows {
             layout,
             numbers: Numbers::new(layout.delimiter),
-            whole_runs: layout.slot(Slot::StartedAt).or(duration).is_some() || layout.slot(Slot::Status).is_none(),
+            whole_runs: layout.slot(Slot::StartedAt).or(duration).is_some()
+                || layout.slot(Slot::Status).is_none()
+                || names_an_end,
             label_count: count(|role| matches!(role, Role::Field(Field::Label(_)))),
             metric_count: count(|role| matches!(role, Role::Field(Field::Metric(_)))),
         }
@@ -62,7 +67,7 @@ impl<'a> Rows<'a> {
             }
             let mut result = Ok(());
             match role {
-                Role::Field(Field::Label(name)) => labels.push((name.clone(), Text::new(cell))),
+                Role::Field(Field::Label(name)) => labels.push((name.clone(), Text::new(cell::text(cell)))),
                 Role::Field(Field::Slot(Slot::Status)) => parts.status = Some((header, cell)),
                 Role::Field(Field::Slot(Slot::Source)) => parts.source = Some(cell.into()),
                 Role::Field(Field::Slot(Slot::Target)) => parts.target = Some(cell.into()),
@@ -78,19 +83,23 @@ impl<'a> Rows<'a> {
                     let is_count = name.starts_with("rows") || name.ends_with("bytes");
                     result = self.numbers.read(cell, is_count).map(|value| metrics.push((name.clone(), value)));
                 }
-                Role::Elapsed => parts.elapsed = self.numbers.read(cell, true).ok(),
-                Role::LoggedAt => parts.logged_at = read_time(cell, order, &TimeZone::UTC).ok().map(|[time, _]| time),
+                Role::Elapsed => parts.elapsed = self.numbers.read(cell, false).ok(),
+                Role::LoggedAt => {
+                    parts.logged_at =
+                        dated(cell, |cell| read_time(cell, order, &TimeZone::UTC)).ok().map(|[time, _]| time)
+                }
                 Role::Field(Field::Slot(Slot::Time)) => {
-                    result = read_time(cell, order, zone).map(|end| parts.end = Some(end))
+                    result = dated(cell, |cell| read_time(cell, order, zone)).map(|end| parts.end = Some(end))
                 }
                 Role::Field(Field::Slot(Slot::StartedAt)) => {
-                    result = read_time(cell, order, zone).map(|[start, _]| parts.start = Some(start));
+                    result =
+                        dated(cell, |cell| read_time(cell, order, zone)).map(|[start, _]| parts.start = Some(start));
                 }
                 Role::Field(Field::Slot(Slot::BusinessDate)) => {
-                    result = read_day(cell, order).map(|day| event.business_date = Some(day));
+                    result = dated(cell, |cell| read_day(cell, order)).map(|day| event.business_date = Some(day));
                 }
                 Role::Field(Field::Slot(slot)) => {
-                    result = set_field(&mut event, *slot, &Json::Text(cell.into()), options)
+                    result = set_field(&mut event, *slot, &Json::Text(cell::text(cell)), options)
                 }
                 Role::Ignored => {}
             }

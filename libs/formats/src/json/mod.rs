@@ -8,6 +8,7 @@ use std::io::{self, Read};
 use memchr::{memchr_iter, memmem};
 
 use crate::collector::Collector;
+use crate::keys::Slot;
 use crate::limits::JSON_BYTES;
 use crate::{dbt, native, openlineage, snappyflow};
 pub(crate) use value::{Entry, Json};
@@ -81,14 +82,13 @@ pub(crate) fn read_object(value: &Json, collector: &mut Collector) {
         return collector.refuse("");
     };
     let fields = native::Fields::of(entries);
-    if fields.has_name() {
-        fields.read(collector);
-    } else if openlineage::recognises(value) {
-        openlineage::read(value, collector);
-    } else if dbt::recognises(value) {
-        dbt::read(value, collector);
-    } else if snappyflow::recognises(entries) {
+    let has_name = fields.get(Slot::Name).is_some();
+    if fields.others.iter().any(|(key, _)| snappyflow::recognises(key)) {
         snappyflow::read(entries, collector);
+    } else if !has_name && openlineage::recognises(value) {
+        openlineage::read(value, collector);
+    } else if !has_name && dbt::recognises(value) {
+        dbt::read(value, collector);
     } else {
         fields.read(collector);
     }

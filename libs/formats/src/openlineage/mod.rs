@@ -11,7 +11,7 @@ use crate::json::Json;
 use crate::keys::Key;
 use crate::limits::ENTRIES;
 use crate::options::Options;
-use crate::report::tool_message;
+use crate::report::{tool_message, tool_name};
 use crate::time::{parse_day, parse_time};
 use results::Results;
 
@@ -138,7 +138,7 @@ fn describe(source: &Json, event: &mut Status, options: &Options) {
 fn owner(entity: &Json) -> Option<Text> {
     let mut names = entity["facets"]["ownership"]["owners"].items().iter().filter_map(|owner| owner["name"].as_text());
     // Where `airflow` is also a password, as it is by default, Airflow masks it.
-    names.find(|name| !name.eq_ignore_ascii_case("airflow") && *name != "***").map(Text::new)
+    names.find(|name| !name.eq_ignore_ascii_case("airflow") && *name != "***").map(tool_name)
 }
 
 /// Midnight stands for its own date in any zone. Airflow sends other slots in UTC, whatever the DAG's zone.

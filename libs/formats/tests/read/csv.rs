@@ -49,6 +49,8 @@ fn a_row_keeps_its_run_as_it_ends_and_concurrent_rows_do_not_share_one() {
     );
     assert_eq!((events[0].status, events[1].status), (Phase::Started, Phase::Completed));
     assert!(events[0].run_id == events[1].run_id && events[1].run_id != events[2].run_id);
+    let events = read("job,customer,status,end\nA,x y,ok,2021-11-03\nA,x\u{a0}y,ok,2021-11-03\nA,z,ok,2021-11-03");
+    assert!(events[0].run_id == events[1].run_id && events[1].run_id != events[2].run_id);
 }
 
 #[test]
@@ -85,6 +87,7 @@ fn files_as_people_save_them_read_alike() {
         PLAIN.replace('\n', ",,\n\n,,,,\n"),
         PLAIN.replace(',', "\t").to_uppercase(),
         PLAIN.replace(',', " | "),
+        PLAIN.replace("2021-11-03 05:00", "44503.2083333333") + "Total,,,,1200",
         format!("\"{}\"\r\n", PLAIN.trim().replace(',', "\", \"").replace('\n', "\"\r\n\"")),
         format!("\u{feff}sep=;\n{}", PLAIN.replace(',', ";").replace("1200", "1.200")),
         format!("Nightly loads, November\n\n{}", PLAIN.replace("1200", "\"1,200\"")),
@@ -144,7 +147,7 @@ fn a_bad_row_is_named_by_its_line_and_column() {
             ("C,ok,2021-11-03 05:00,2021-11-03 05:20,1,200", "6 cells and the header 5"),
             ("C,ok,2021-11-03 05:00", "cut short"),
             ("C,ok,2021-11-03 05:00,2021-11-03 05:20,\"1\nD,ok", "never closed"),
-            ("Total,,,,1200", "neither a start nor an end"),
+            ("C,,,,1200", "neither a start nor an end"),
         ] {
             assert_says(&refusal(format!("Title\n{PLAIN}{row}\n").replace('\n', ending)), &["line 5", cause]);
         }

@@ -25,7 +25,8 @@ fn each_level_has_its_place() {
 
 #[test]
 fn further_keys_are_kept_and_bad_ones_named() {
-    let event = one(record(r#""type": "job", "status": "success", "rows": 5, "owner": "Ops""#));
+    let event = one(record(r#""type": "job", "status": "success", "rows": 5, "owner": "Ops", "name": "root""#));
+    assert_eq!((&*event.name, label(&event, "name")), ("J", Some("root")));
     assert_eq!((metric(&event, "rows"), event.owner.as_deref()), (Some(5.0), Some("Ops")));
     assert_says(&refusal(record(r#""type": "step", "status": "success""#)), &["type:", "job, stage or task"]);
     assert_says(&refusal(record(r#""type": "stage", "status": "success""#)), &["stageName: required"]);
