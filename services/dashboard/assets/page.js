@@ -47,8 +47,10 @@ async function keepUpToDate() {
 
 function showFocusOfGraph() {
   const box = document.getElementById("diagram");
-  const focus = box?.querySelector("[aria-current]")?.getBBox();
-  if (focus) box.scrollTo(focus.x - box.clientWidth / 3, focus.y - box.clientHeight / 2);
+  const focus = box?.querySelector("[aria-current]")?.getBoundingClientRect();
+  if (!focus) return;
+  const frame = box.getBoundingClientRect();
+  box.scrollBy(focus.x - frame.x - frame.width / 4, focus.y - frame.y - frame.height / 2);
 }
 
 function closeMenus(except) {

@@ -15,7 +15,7 @@ const JOBS_PER_RULE: i64 = 20;
 fn main() -> Result<()> {
     let argument = |at| std::env::args().nth(at).context("usage: warehouse FILE JOBS RUNS");
     let (jobs, runs): (i64, i64) = (argument(2)?.parse()?, argument(3)?.parse()?);
-    let mut projection = Projection::open(argument(1)?.as_ref(), TimeZone::UTC)?;
+    let mut projection = Projection::open(argument(1)?.as_ref(), &[], TimeZone::UTC)?;
     let (days, today) = (runs / jobs, Time::now().0 / DAY_MS);
     let mut random = fastrand::Rng::with_seed(1);
     let (mut pending, mut batches) = (Vec::new(), Vec::<(usize, Duration)>::new());

@@ -35,12 +35,12 @@ impl Clock {
         time.timestamp().to_zoned_datetime(self.local.clone()).strftime(pattern).to_string()
     }
 
-    /// `05:15` today, `Mon 3 Nov, 05:15` within half a year, and with the year beyond.
+    /// `today 05:15`, `Mon 3 Nov 05:15` within half a year, and with the year beyond.
     pub fn short(&self, time: Time) -> String {
         let pattern = match (day_in(&self.local, time).0 - day_in(&self.local, self.now).0).abs() {
-            0 => "%H:%M",
-            1..180 => "%a %-d %b, %H:%M",
-            _ => "%-d %b %Y, %H:%M",
+            0 => "today %H:%M",
+            1..180 => "%a %-d %b %H:%M",
+            _ => "%-d %b %Y %H:%M",
         };
         self.format(time, pattern)
     }

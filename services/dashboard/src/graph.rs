@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::links;
 use crate::standing::Standing;
-use crate::store::{Db, Job, text};
+use crate::store::{Db, Job, Source, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, strum::IntoStaticStr)]
 #[serde(rename_all = "lowercase")]
@@ -85,6 +85,19 @@ impl Graph {
                 Node { kind, name: job.name, owner: job.owner, standing: job.standing, deadline: job.deadline };
             by_id.insert(job.id, at);
         }
+        let late =
+            "SELECT job FROM troubles JOIN steps ON id = step WHERE cleared IS NULL AND source = ? AND running = 0";
+        for job in db.all(late, [Source::DEADLINE], |row| Ok(row.get::<_, i64>(0)?))? {
+            if let Some(standing) = by_id.get(&job).map(|at| &mut graph.nodes[*at].standing) {
+                *standing = standing.filter(|standing| standing.is_failure()).or(Some(Standing::Late));
+            }
+        }
+        let rules = "SELECT newest.record, described.record FROM rules JOIN refreshes AS newest ON newest.id = newest
+                     JOIN refreshes AS described ON described.id = coalesce(described, newest)";
+        db.each(rules, [], |row| {
+            graph.add_rule(db.record(row, 0)?, &db.record(row, 1)?);
+            Ok(())
+        })?;
         db.each("SELECT job, source, target, follower FROM edges", [], |row| {
             let [source, target] = [text(row, 1)?, text(row, 2)?].map(|name| name.filter(|name| !name.is_empty()));
             match (by_id.get(&row.get::<_, i64>(0)?), row.get(3)?, target) {
@@ -95,12 +108,6 @@ impl Graph {
                 (Some(job), _, target) => graph.add_flow(*job, source, target),
                 (None, ..) => {}
             }
-            Ok(())
-        })?;
-        let rules = "SELECT newest.record, described.record FROM rules JOIN refreshes AS newest ON newest.id = newest
-                     JOIN refreshes AS described ON described.id = coalesce(described, newest)";
-        db.each(rules, [], |row| {
-            graph.add_rule(db.record(row, 0)?, &db.record(row, 1)?);
             Ok(())
         })?;
         Ok(graph)
@@ -164,6 +171,8 @@ impl Graph {
     }
 
     fn add_flow(&mut self, job: usize, source: Option<Text>, target: Option<Text>) {
+        // A refresh reports itself as the table that it writes, which needs no second node.
+        let target = target.filter(|name| self.nodes[job].kind != Kind::Refresh || self.nodes[job].name != *name);
         let [source, target] = [source, target].map(|name| name.map(|name| self.add_table(&name)));
         match (source, target) {
             (Some(source), Some(target)) => {
@@ -210,7 +219,8 @@ impl Graph {
     }
 
     fn add_table(&mut self, name: &Text) -> usize {
-        self.table(name).unwrap_or_else(|| self.add_node(Kind::Table, name))
+        let rule = || self.actor(name).filter(|actor| self.nodes[*actor].kind == Kind::Refresh);
+        self.table(name).or_else(rule).unwrap_or_else(|| self.add_node(Kind::Table, name))
     }
 
     fn add_actor(&mut self, name: &Text) -> usize {

@@ -16,6 +16,7 @@ mod web;
 use std::num::NonZeroU16;
 
 use anyhow::Result;
+use engine::stats::JobConfig;
 use jiff::SignedDuration;
 use serde::Deserialize;
 use service::{Context, Running};
@@ -31,19 +32,28 @@ pub use web::Site;
 pub struct Config {
     /// How long a record is kept after it arrives.
     pub retention_days: NonZeroU16,
+    #[serde(skip)]
+    jobs: Vec<JobConfig>,
+}
+
+impl Config {
+    /// Adds the `[[job]]` blocks, whose `group_by` says which later runs clear a trouble.
+    pub fn with_jobs(&self, jobs: &[JobConfig]) -> Config {
+        Config { jobs: jobs.to_vec(), ..self.clone() }
+    }
 }
 
 impl Default for Config {
     fn default() -> Self {
         // A year, and enough more to compare a month with the same one of the year before.
-        Config { retention_days: const { NonZeroU16::new(400).unwrap() } }
+        Config { retention_days: const { NonZeroU16::new(400).unwrap() }, jobs: Vec::new() }
     }
 }
 
 pub fn start(config: Config, context: Context) -> Result<Running> {
     let claim = bus::claim(&context.data_dir, "dashboard")?;
     let file = context.data_dir.join("dashboard.sqlite");
-    let projection = Projection::open(&file, context.time_zone.clone())?;
+    let projection = Projection::open(&file, &config.jobs, context.time_zone.clone())?;
     let site = Site::new(file, context.time_zone.clone());
     let routes = site.routes().merge(web::actions::routes(site.clone(), context.bus.clone()));
     let retention = SignedDuration::from_hours(24 * i64::from(config.retention_days.get()));

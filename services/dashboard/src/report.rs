@@ -33,7 +33,7 @@ pub struct Report {
 
 impl Report {
     pub fn new(zone: TimeZone) -> Result<Report> {
-        let projection = Projection::open(Path::new(""), zone.clone())?;
+        let projection = Projection::open(Path::new(""), &[], zone.clone())?;
         Ok(Report { projection, zone, pending: Vec::new(), newest: Time::default() })
     }
 

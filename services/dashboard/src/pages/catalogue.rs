@@ -277,7 +277,7 @@ impl Found {
                 }
                 span.when {
                     @if let Some(owner) = &hit.owner { (owner) " " }
-                    @if hit.time.is_some() { (ui.time(hit.time)) }
+                    @if hit.time.is_some() { @if hit.owner.is_some() { "· " } (ui.time(hit.time)) }
                     @if let Some(standing) = hit.standing { (ui::badge(standing)) }
                 }
             } } } },

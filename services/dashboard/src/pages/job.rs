@@ -140,6 +140,7 @@ impl Page for JobPage {
             @if !self.troubles.is_empty() { section.card { ul.list { @for trouble in &self.troubles { li.finding {
                 (ui::badge(trouble.standing)) a.plain href=(trouble.cause()) { (trouble.message) } span.when { (ui.ago(trouble.since)) }
             } } } } }
+            @if !self.entry.edits.is_empty() { (self.entry.render(ui)) }
             (self.period.picker("/job", &kept.map(|(key, value)| (key, value.map(Text::as_str))), &periods.map(|(name, days)| (name, Period::ending(self.anchor, days)))))
             (self.choices())
             (self.figures())
@@ -150,7 +151,7 @@ impl Page for JobPage {
                     run_table(&self.runs, false, ui)))
             }
             @if !self.deadlines.is_empty() { (ui::card("Deadlines", "", finding_list(&self.deadlines, ui))) }
-            (self.entry.render(ui))
+            @if self.entry.edits.is_empty() { (self.entry.render(ui)) }
             (command_history(&self.commands, ui))
         }
     }
@@ -166,7 +167,9 @@ fn newest_page(runs: &[Run]) -> (&[Run], bool) {
 fn telling_labels(runs: &[Run]) -> Vec<Text> {
     const MOST_VALUES: usize = 12;
     let mut values = BTreeMap::<&Text, BTreeSet<&Text>>::new();
-    for (key, value) in runs.iter().flat_map(|run| run.labels.iter()) {
+    for (key, value) in
+        runs.iter().flat_map(|run| run.labels.iter()).filter(|(_, value)| value.len() <= 40 && !value.contains("://"))
+    {
         let seen = values.entry(key).or_default();
         if seen.len() <= MOST_VALUES {
             seen.insert(value);

@@ -28,8 +28,8 @@ pub(crate) struct Step {
 
 impl Step {
     pub fn of_job(db: &Db, job: &Job) -> Result<Vec<Step>> {
-        let select = "SELECT nullif(stage, ''), nullif(task, '') FROM steps WHERE job = ? AND stage || task <> ''
-                      ORDER BY stage, task LIMIT 200";
+        let select = "SELECT nullif(stage, ''), nullif(task, '') FROM steps
+                      WHERE job = ? AND grp = 0 AND stage || task <> '' ORDER BY stage, task LIMIT 200";
         db.all(select, [job.id], |row| Ok(Step { stage: text(row, 0)?, task: text(row, 1)? }))
     }
 }
@@ -43,7 +43,8 @@ pub(crate) fn runs_between(
     from: Time,
     before: Time,
 ) -> Result<(Vec<Run>, Vec<Run>)> {
-    let step = db.number("SELECT id FROM steps WHERE job = ? AND stage = ? AND task = ?", (job.id, stage, task))?;
+    let step =
+        db.number("SELECT id FROM steps WHERE job = ? AND grp = 0 AND stage = ? AND task = ?", (job.id, stage, task))?;
     let (mut runs, mut attempts) = (Vec::new(), Vec::new());
     let select = "SELECT record, id, retried FROM runs WHERE step = ? AND at >= ? AND at < ? ORDER BY at DESC LIMIT ?";
     db.each(select, (step, from.0, before.0, MOST_RUNS as i64), |row| {

@@ -10,7 +10,7 @@ use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use super::Page;
-use super::troubles::Trouble;
+use super::troubles::{Trouble, keep_telling};
 use crate::clock::{Clock, run_time};
 use crate::links::{self, RunRef};
 use crate::standing::Standing;
@@ -18,7 +18,6 @@ use crate::store::Db;
 use crate::ui::{self, Ui};
 
 const MOST_ENTRIES: usize = 200;
-const MOST_IN_ENTRY: usize = 4;
 const MOST_IN_LIST: usize = 30;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -75,7 +74,7 @@ impl Page for Now {
         entries.retain(|entry| filter.standing.is_none_or(|wanted| wanted == tile_of(entry[0].standing)));
         let more = entries.len().saturating_sub(MOST_ENTRIES);
         entries.truncate(MOST_ENTRIES);
-        entries.iter_mut().for_each(|entry| entry.truncate(MOST_IN_ENTRY));
+        entries.iter_mut().for_each(keep_telling);
         let squads = group(entries, |entry| entry[0].owner.clone());
 
         let cleared = Trouble::cleared_since(db, clock.now - SignedDuration::from_hours(24), clock.now)?;
@@ -217,7 +216,7 @@ impl Squad {
                             @if worst.is_refresh { span.tag { "refresh" } }
                             @if worst.minor { span.tag title="Within its control limits, so it pages nobody" { "not unusual" } }
                             @for trouble in entry {
-                                a.cause href=(trouble.cause()) { (trouble.message) }
+                                a.cause href=(trouble.cause()) { (trouble.without_name()) }
                                 @if let Some(detail) = &trouble.detail { code.detail { (detail) } }
                             }
                         }
@@ -252,9 +251,9 @@ impl Going {
                 }
                 span.when {
                     @match self.expected_end {
-                        Some(end) if end < now => { "Was expected to finish at " (ui.time(end)) },
-                        Some(end) => { "Expected to finish at " (ui.time(end)) },
-                        None => { "Started at " (ui.time(self.started_at)) "; no forecast yet" },
+                        Some(end) if end < now => { "Was expected to finish " (ui.time(end)) },
+                        Some(end) => { "Expected to finish " (ui.time(end)) },
+                        None => { "Started " (ui.time(self.started_at)) "; no forecast yet" },
                     }
                     @if let Some(deadline) = self.deadline { " · due " (ui.time(deadline)) }
                 }
@@ -266,7 +265,7 @@ impl Going {
 fn side_list(title: &str, troubles: &[Trouble], ui: &Ui) -> Markup {
     let list = html! { ul.list { @for trouble in troubles { li.spread {
         a.plain href=(trouble.cause()) title=(trouble.message) { (trouble.name) }
-        span.when { (trouble.standing.label()) " at " (ui.time(trouble.since)) }
+        span.when { (trouble.standing.label()) " · " (ui.time(trouble.since)) }
     } } } };
     html! { @if !troubles.is_empty() { (ui::card(title, "", list)) } }
 }

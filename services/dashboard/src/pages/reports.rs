@@ -177,7 +177,7 @@ impl Reports {
                 (list("Most CPU time", "cpu_s", "busy", "No job reported cpu_s.", &self.top_cpu_s))
                 (list("Highest memory", "memory_bytes", "busy", "No job reported memory_bytes.", &self.top_memory_bytes))
                 (list("Most input rows", "rows", "busy", "No job reported rows.", &self.top_rows_read))
-                (list("Longest in all", "duration_s", "busy", "No run has a duration.", &self.top_duration_s))
+                (list("Most running time", "duration_s", "busy", "No run has a duration.", &self.top_duration_s))
             }
         }
     }

@@ -83,7 +83,11 @@ impl Page for RunPage {
                 && seen.insert((key, finding.metric.clone(), finding.standing == Standing::Abnormal))
                 && finding.standing != Standing::OK
         });
-        findings.sort_by_key(|finding| finding.standing);
+        findings.sort_by_key(|finding| (finding.standing, ui::metric_order(&finding.metric), finding.time));
+        let mut seen = foldhash::HashSet::default();
+        findings.retain(|finding| {
+            seen.insert((finding.run.as_ref().and_then(|run| run.key.clone()), finding.metric.clone()))
+        });
         findings.truncate(2 * MOST_STEPS);
         let failed = steps().filter(|step| Standing::of_run(step).is_failure());
         let step_errors = failed.filter_map(|step| {
@@ -123,8 +127,8 @@ impl Page for RunPage {
                     @for error in &self.step_errors { pre.bad { a href=(error.run.link()) { (error.step) } "\n" (error.detail) } }
                 }))
             }
-            @if !self.findings.is_empty() { (ui::card("Findings", "", finding_list(&self.findings, ui))) }
             (self.timeline.render(&run.run_key, ui))
+            @if !self.findings.is_empty() { (ui::card("Findings", "", finding_list(&self.findings, ui))) }
             @if !run.metrics.is_empty() || !run.missing_metrics.is_empty() { (ui::card("Metrics", "Limits as they stood at this run", self.metrics())) }
             @if !self.earlier_attempts.is_empty() { (ui::card("Attempts", "", self.attempts(ui))) }
             div.halves {

@@ -48,7 +48,7 @@ fn paired_by_time(db: &Db, member: &Run) -> Result<Vec<Run>> {
     } else {
         let before =
             "SELECT record FROM runs WHERE at <= ?2 AND step = (SELECT steps.id FROM steps JOIN jobs ON jobs.id = job
-                      WHERE name = ?1 AND stage = '' AND task = '') ORDER BY at DESC LIMIT 1";
+                      WHERE name = ?1 AND grp = 0 AND stage = '' AND task = '') ORDER BY at DESC LIMIT 1";
         db.records::<Run>(before, (name, run_time(member).0))?.pop()
     };
     let end_of = |job: &Run| job.ended_at.unwrap_or(Time(i64::MAX));

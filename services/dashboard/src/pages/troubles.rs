@@ -2,13 +2,14 @@
 
 use anyhow::Result;
 use events::{Level, Outlier, Refresh, Run, Sla, Text, Time};
+use maud::{Markup, html};
 use rusqlite::Row;
 use serde::Serialize;
 
 use crate::links::{self, RunRef};
 use crate::standing::Standing;
 use crate::store::{Db, Source, text, time};
-use crate::ui::shortened;
+use crate::ui::{self, Ui, metric_order, shortened};
 
 #[derive(Serialize)]
 pub(crate) struct Trouble {
@@ -22,6 +23,8 @@ pub(crate) struct Trouble {
     pub muted: bool,
     pub since: Time,
     pub cleared: Option<Time>,
+    /// Absent for a failure.
+    pub metric: Option<Text>,
     pub message: String,
     /// The start of the sender's own message.
     pub detail: Option<String>,
@@ -54,9 +57,10 @@ impl Trouble {
 
     pub fn open_in_job(db: &Db, job: i64, now: Time) -> Result<Vec<Trouble>> {
         let select =
-            select_troubles!("+cleared IS NULL AND troubles.step IN (SELECT id FROM steps WHERE job = ?2) LIMIT 50");
+            select_troubles!("+cleared IS NULL AND troubles.step IN (SELECT id FROM steps WHERE job = ?2) LIMIT 2000");
         let mut troubles = db.all(select, (Standing::Running as u8, job), |row| Trouble::read(db, row, now))?;
         troubles.sort_by_key(Trouble::rank);
+        keep_telling(&mut troubles);
         Ok(troubles)
     }
 
@@ -67,8 +71,14 @@ impl Trouble {
     }
 
     /// Worst first, then the one that has lasted longest.
-    pub fn rank(&self) -> (bool, Standing, Time) {
-        (self.minor, self.standing, self.since)
+    pub fn rank(&self) -> (bool, Standing, Time, usize) {
+        (self.minor, self.standing, self.since, self.metric.as_deref().map_or(0, metric_order))
+    }
+
+    /// The message, for where the name stands above it.
+    pub fn without_name(&self) -> &str {
+        let rest = self.message.strip_prefix(self.name.as_str());
+        rest.and_then(|rest| rest.strip_prefix(" / ").or(rest.strip_prefix(' '))).unwrap_or(&self.message)
     }
 
     pub fn page(&self) -> String {
@@ -81,22 +91,29 @@ impl Trouble {
     }
 
     fn read(db: &Db, row: &Row, now: Time) -> Result<Trouble> {
-        let (standing, minor, message, detail, run) = match row.get(0)? {
+        let (standing, minor, metric, message, detail, run) = match row.get(0)? {
             Source::RUN => {
                 let run: Run = db.record(row, 1)?;
                 let detail = run.detail.as_deref().filter(|detail| !run.message.contains(detail));
                 let (detail, link) = (detail.map(|detail| shortened(detail, 200)), RunRef::of(&run));
-                (Standing::of_run(&run), false, run.message, detail, Some(link))
+                (Standing::of_run(&run), false, None, run.message, detail, Some(link))
             }
             Source::OUTLIER => {
                 let outlier: Outlier = db.record(row, 1)?;
                 let run = RunRef::maybe(&outlier.name, &outlier.run_id, &outlier.run_key);
-                (Standing::Abnormal, false, outlier.message, None, run)
+                (Standing::Abnormal, false, Some(outlier.metric), outlier.message, None, run)
             }
             _ => {
                 let sla: Sla = db.record(row, 1)?;
                 let (standing, run) = (standing_of_sla(&sla), RunRef::maybe(&sla.name, &sla.run_id, &sla.run_key));
-                (standing, standing == Standing::Alert && !sla.pages && !sla.unusual, sla.message, None, run)
+                (
+                    standing,
+                    standing == Standing::Alert && !sla.pages && !sla.unusual,
+                    Some(sla.metric),
+                    sla.message,
+                    None,
+                    run,
+                )
             }
         };
         Ok(Trouble {
@@ -108,6 +125,7 @@ impl Trouble {
             muted: time(row, 6)? > Some(now),
             since: Time(row.get(2)?),
             cleared: time(row, 3)?,
+            metric,
             message,
             detail,
             run,
@@ -124,11 +142,20 @@ impl Trouble {
             muted: false,
             since: step.time,
             cleared: None,
+            metric: None,
             message: step.message,
             detail: None,
             run: None,
         }
     }
+}
+
+/// Of one job's ranked troubles, keeps the first few, and one for each metric. A slow task makes its stage and its job
+/// slow too, and it ranks before them because it ended first.
+pub(crate) fn keep_telling(troubles: &mut Vec<Trouble>) {
+    let mut seen = foldhash::HashSet::default();
+    troubles.retain(|trouble| trouble.metric.as_ref().is_none_or(|metric| seen.insert(metric.clone())));
+    troubles.truncate(4);
 }
 
 fn standing_of_sla(sla: &Sla) -> Standing {
@@ -172,10 +199,10 @@ impl Finding {
     }
 }
 
-pub(crate) fn finding_list(findings: &[Finding], ui: &crate::ui::Ui) -> maud::Markup {
-    maud::html! {
+pub(crate) fn finding_list(findings: &[Finding], ui: &Ui) -> Markup {
+    html! {
         ul.list { @for finding in findings { li.finding {
-            (crate::ui::badge(finding.standing))
+            (ui::badge(finding.standing))
             a.plain href=[finding.run.as_ref().and_then(|run| ui.href(|| run.link()))] { (finding.message) }
             span.when { (ui.time(finding.time)) }
         } } }

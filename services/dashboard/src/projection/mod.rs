@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::Result;
+use engine::stats::{self, JobConfig};
 use events::{Record, Text, Time, Topic};
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
@@ -25,6 +26,7 @@ use crate::store::{self, Db, SPANS, Totals};
 pub struct Projection {
     db: Db,
     zone: TimeZone,
+    settings: stats::Config,
 }
 
 impl Projection {
@@ -34,9 +36,9 @@ impl Projection {
     /// The most records worth applying at once. Large batches write each page of an index fewer times.
     pub const BATCH: usize = 50_000;
 
-    /// Days are those of `zone`.
-    pub fn open(path: &Path, zone: TimeZone) -> Result<Self> {
-        Ok(Projection { db: store::open(path)?, zone })
+    /// Days are those of `zone`. Of `jobs`, only `group_by` matters.
+    pub fn open(path: &Path, jobs: &[JobConfig], zone: TimeZone) -> Result<Self> {
+        Ok(Projection { db: store::open(path)?, settings: stats::Config::new(jobs, zone.clone()), zone })
     }
 
     /// The reader's positions, as last committed.
@@ -64,7 +66,7 @@ impl Projection {
 
     fn transact<T>(&mut self, now: Time, work: impl FnOnce(&mut Batch) -> Result<T>) -> Result<T> {
         self.db.execute("BEGIN IMMEDIATE", [])?;
-        let mut batch = Batch::new(&self.db, &self.zone, now);
+        let mut batch = Batch::new(self, now);
         let result = work(&mut batch).and_then(|done| {
             batch.flush()?;
             self.db.execute("COMMIT", [])?;
@@ -82,11 +84,12 @@ impl Projection {
 struct Batch<'a> {
     db: &'a Db,
     zone: &'a TimeZone,
+    settings: &'a stats::Config,
     now: Time,
     /// The record in hand, as stored.
     encoded: Vec<u8>,
     jobs: HashMap<Text, steps::OpenJob>,
-    steps: HashMap<(i64, Text, Text), steps::Step>,
+    steps: HashMap<(i64, i64, Text, Text), steps::Step>,
     cycle_ids: HashMap<(CycleKind, Text), i64>,
     cycles: HashMap<i64, cycles::Change>,
     /// By day and job.
@@ -96,10 +99,11 @@ struct Batch<'a> {
 }
 
 impl<'a> Batch<'a> {
-    fn new(db: &'a Db, zone: &'a TimeZone, now: Time) -> Self {
+    fn new(Projection { db, zone, settings }: &'a Projection, now: Time) -> Self {
         Batch {
             db,
             zone,
+            settings,
             now,
             encoded: Vec::new(),
             jobs: HashMap::default(),

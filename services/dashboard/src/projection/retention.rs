@@ -12,6 +12,9 @@ const PORTION: i64 = 5000;
 /// A job that has stopped naming a table for this long no longer touches it. Monthly edges stay.
 const EDGE_LIFE: SignedDuration = SignedDuration::from_hours(45 * 24);
 
+/// A `group_by` value such as a file name may never run again, and nothing else would clear its trouble.
+const GROUP_TROUBLE_LIFE: SignedDuration = SignedDuration::from_hours(7 * 24);
+
 const CLEARED_LIFE: SignedDuration = SignedDuration::from_hours(48);
 
 impl Projection {
@@ -53,7 +56,10 @@ impl Batch<'_> {
     fn expire_summaries(&self, cutoff: i64) -> Result<()> {
         let db = self.db;
         db.execute("DELETE FROM troubles WHERE cleared < ?", [(self.now - CLEARED_LIFE).0])?;
-        db.execute("DELETE FROM troubles WHERE time < ?", [cutoff])?;
+        db.execute(
+            "DELETE FROM troubles WHERE time < ? OR (time < ? AND step IN (SELECT id FROM steps WHERE grp <> 0))",
+            [cutoff, (self.now - GROUP_TROUBLE_LIFE).0],
+        )?;
         db.execute(
             "DELETE FROM steps WHERE NOT EXISTS (SELECT 1 FROM runs WHERE step = steps.id)
              AND NOT EXISTS (SELECT 1 FROM troubles WHERE step = steps.id)",

@@ -102,7 +102,10 @@ impl Batch<'_> {
             self.uncount(job, &old);
             self.db.execute("UPDATE runs SET cycle = NULL, going = 0 WHERE id = ?", [old.id])?;
             self.db.execute("DELETE FROM cycle_faults WHERE cycle = ? AND step = ?", (old.cycle, step))?;
-            self.db.execute("DELETE FROM troubles WHERE step = ? AND source = ?", (step, Source::RUN))?;
+            self.db.execute(
+                "DELETE FROM troubles WHERE step IN (SELECT id FROM steps WHERE job = ?) AND source = ? AND key = ?",
+                (job, Source::RUN, RunId::of(&old.run).key),
+            )?;
         }
         Ok(true)
     }

@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 
 use anyhow::Result;
-use events::{Map, Text};
+use events::{Id, Map, Text};
 use rusqlite::params;
 
 use super::Batch;
@@ -11,6 +11,7 @@ use crate::store::Job;
 
 pub(super) struct OpenJob {
     pub row: Job,
+    group_by: Vec<Text>,
     /// Those of its newest run, if the batch holds that.
     pub labels: Option<Map<Text>>,
 }
@@ -49,19 +50,35 @@ impl Batch<'_> {
                 Job { id, name: name.clone(), ..Job::default() }
             }
         };
-        Ok(slot.insert(OpenJob { row, labels: None }))
+        Ok(slot.insert(OpenJob { row, group_by: self.settings.group_by(name), labels: None }))
     }
 
+    /// The row to which runs belong.
     pub(super) fn step(&mut self, name: &Text, stage: &Option<Text>, task: &Option<Text>) -> Result<&mut Step> {
-        let job = self.job(name)?.row.id;
-        let slot = match self.steps.entry((job, stage.clone().unwrap_or_default(), task.clone().unwrap_or_default())) {
+        self.step_of_group(name, stage, task, &Map::default())
+    }
+
+    /// The row that holds the troubles of runs with these labels.
+    pub(super) fn step_of_group(
+        &mut self,
+        name: &Text,
+        stage: &Option<Text>,
+        task: &Option<Text>,
+        labels: &Map<Text>,
+    ) -> Result<&mut Step> {
+        let OpenJob { row, group_by, .. } = self.job(name)?;
+        let values = group_by.iter().filter_map(|key| Some((key, labels.get(key)?)));
+        let (job, group) =
+            (row.id, values.fold(Id::default(), |id, (key, value)| id.and(key).and(value)).short() as i64);
+        let key = (job, group, stage.clone().unwrap_or_default(), task.clone().unwrap_or_default());
+        let slot = match self.steps.entry(key) {
             Entry::Occupied(step) => return Ok(step.into_mut()),
             Entry::Vacant(slot) => slot,
         };
-        let key = (job, slot.key().1.as_str(), slot.key().2.as_str());
+        let key = (job, group, slot.key().2.as_str(), slot.key().3.as_str());
         let select = "SELECT id, completed_at, completed_execution, newest_date, lineage_print,
                       EXISTS (SELECT 1 FROM troubles WHERE step = steps.id AND +cleared IS NULL)
-                      FROM steps WHERE job = ? AND stage = ? AND task = ?";
+                      FROM steps WHERE job = ? AND grp = ? AND stage = ? AND task = ?";
         let found = self.db.first(select, key, |row| {
             let completed = match row.get(1)? {
                 Some(at) => Some(Completion { at, execution: row.get(2)? }),
@@ -79,7 +96,7 @@ impl Batch<'_> {
         let step = match found {
             Some(step) => step,
             None => {
-                let id = self.db.insert("INSERT INTO steps (job, stage, task) VALUES (?, ?, ?)", key)?;
+                let id = self.db.insert("INSERT INTO steps (job, grp, stage, task) VALUES (?, ?, ?, ?)", key)?;
                 Step { id, job, ..Step::default() }
             }
         };

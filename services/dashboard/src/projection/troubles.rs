@@ -1,7 +1,7 @@
 //! Findings, and what is wrong now: a trouble stands until a later run of its step completes.
 
 use anyhow::Result;
-use events::{Action, Command, Day, Id, Level, Outlier, Phase, Run, Sla, Text, Time};
+use events::{Action, Command, Day, Id, Level, Map, Outlier, Phase, Run, Sla, Text, Time};
 use rusqlite::params;
 
 use super::Batch;
@@ -26,7 +26,7 @@ impl Batch<'_> {
     pub(super) fn update_troubles(&mut self, run: &Run, id: RunId, stands_for_job: bool, day: Day) -> Result<()> {
         let Some(ended) = run.ended_at.filter(|_| run.status.is_end() && !run.historical) else { return Ok(()) };
         let (db, failed) = (self.db, Standing::of_run(run).is_failure());
-        let step = self.step(&run.name, &run.stage, &run.task)?;
+        let step = self.step_of_group(&run.name, &run.stage, &run.task, &run.labels)?;
         // One mistyped date far ahead must not make backfills of all later runs.
         let business_date = run.business_date.map(|date| date.0.min(day.0 + 1));
         let is_backfill = business_date.is_some() && business_date < step.newest_date;
@@ -70,7 +70,8 @@ impl Batch<'_> {
         if !self.add_finding(Source::OUTLIER, run.execution, &outlier.event_id)? || outlier.historical {
             return Ok(());
         }
-        let step = self.troubled_step(&outlier.name, &outlier.stage, &outlier.task, &outlier.owner)?;
+        let Outlier { name, stage, task, labels, owner, .. } = outlier;
+        let step = self.troubled_step(name, stage, task, labels, owner)?;
         let trouble = Trouble {
             source: Source::OUTLIER,
             metric: &outlier.metric,
@@ -91,7 +92,8 @@ impl Batch<'_> {
         if !self.add_finding(source, execution, &sla.event_id)? || sla.historical {
             return Ok(());
         }
-        let step = self.troubled_step(&sla.name, &sla.stage, &sla.task, &sla.owner)?;
+        let labels = if is_deadline { &Map::default() } else { &sla.labels };
+        let step = self.troubled_step(&sla.name, &sla.stage, &sla.task, labels, &sla.owner)?;
         let metric = sla.metric.as_str();
         self.db.execute(
             "DELETE FROM troubles WHERE step = ? AND source = ? AND metric = ? AND running = ?",
@@ -137,13 +139,14 @@ impl Batch<'_> {
         job: &Text,
         stage: &Option<Text>,
         task: &Option<Text>,
+        labels: &Map<Text>,
         owner: &Option<Text>,
     ) -> Result<Step> {
         let known = &mut self.job(job)?.row.owner;
         if known.is_none() {
             known.clone_from(owner);
         }
-        let step = self.step(job, stage, task)?;
+        let step = self.step_of_group(job, stage, task, labels)?;
         step.may_be_troubled = true;
         Ok(*step)
     }

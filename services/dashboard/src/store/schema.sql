@@ -19,17 +19,19 @@ CREATE TABLE jobs (
     stored INTEGER NOT NULL
 );
 
--- A job's levels: itself (empty stage and task), its stages and its tasks.
+-- A job's levels: itself (empty stage and task), its stages and its tasks. Runs belong to the rows of `grp` 0.
+-- Other rows hold the troubles of one set of `group_by` values, so that one customer's run clears no other's.
 CREATE TABLE steps (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     job INTEGER NOT NULL,
     stage TEXT NOT NULL,
     task TEXT NOT NULL,
+    grp INTEGER NOT NULL,
     completed_at INTEGER,
     completed_execution INTEGER,
     newest_date INTEGER,
     lineage_print INTEGER,
-    UNIQUE (job, stage, task)
+    UNIQUE (job, grp, stage, task)
 );
 
 -- Stages and tasks have no cycle and count in no totals, unless their job reports no runs of its own.

@@ -36,6 +36,10 @@ impl Axis {
 
 fn round_step(least: f64, is_time: bool) -> f64 {
     const TIMES: [u32; 14] = [10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600, 43_200];
+    const DAY: f64 = 86_400.0;
+    if is_time && least > DAY / 2.0 {
+        return DAY * round_step((least / DAY).max(1.0), false);
+    }
     let on_the_clock = TIMES.into_iter().map(f64::from).find(|step| is_time && least > 5.0 && *step >= least);
     let power = 10f64.powf(least.log10().floor());
     on_the_clock

@@ -7,8 +7,9 @@ use crate::graph::{Kind, Node};
 
 const WIDTH: usize = 168;
 const HEIGHT: usize = 44;
-const COLUMN: usize = WIDTH + 44;
+const COLUMN: usize = WIDTH + 36;
 const ROW: usize = HEIGHT + 14;
+const PAGE_WIDTH: f64 = 1270.0;
 const MARGIN: usize = 16;
 
 /// `links` are pairs of places in `nodes`.
@@ -18,8 +19,12 @@ pub(crate) fn diagram(nodes: &[Node], links: &[(usize, usize)], focus: Option<us
     let corner = |node: usize| (MARGIN + columns[node] * COLUMN, MARGIN + rows[node] * ROW);
     let width = 2 * MARGIN + WIDTH + columns.iter().max().unwrap_or(&0) * COLUMN;
     let height = 2 * MARGIN + HEIGHT + rows.iter().max().unwrap_or(&0) * ROW;
+    // A graph a little wider than the page shrinks to fit it. A wider one would be unreadable, and scrolls.
+    let scale = (PAGE_WIDTH / width as f64).clamp(0.72, 1.0);
+    let [shown_width, shown_height] = [width, height].map(|length| (length as f64 * scale).floor());
     html! {
-        div #diagram .scroll { svg.diagram width=(width) height=(height) role="group" aria-label="Lineage graph" {
+        div #diagram .scroll { svg.diagram width=(shown_width) height=(shown_height) viewBox={ "0 0 " (width) " " (height) }
+            role="group" aria-label="Lineage graph" {
             marker #arrow viewBox="0 0 8 8" refX="7" refY="4" markerWidth="6" markerHeight="6" orient="auto" { path d="M0 0L8 4L0 8Z" {} }
             @for (from, to) in links {
                 path.link.near[focus == Some(*from) || focus == Some(*to)] d=(curve(corner(*from), corner(*to))) marker-end="url(#arrow)" {}

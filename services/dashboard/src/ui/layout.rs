@@ -47,7 +47,7 @@ pub(crate) fn page(frame: &Frame, ui: &Ui, content: Markup) -> Markup {
                 }
             }
             form role="search" action="/catalogue" {
-                input type="search" name="q" placeholder="Search jobs, tables, errors" aria-label="Search";
+                input type="search" name="q" placeholder="Search" aria-label="Search";
             }
         }
         p #sent role="status" { "The command is on the bus, and takes effect in a moment." }

@@ -20,7 +20,8 @@ impl Dashboard {
     pub fn new() -> Dashboard {
         let folder = tempfile::tempdir().unwrap();
         let file = folder.path().join("dashboard.db");
-        let projection = Projection::open(&file, TimeZone::UTC).unwrap();
+        let jobs = [serde_json::from_str(r#"{"match": "feeds", "group_by": ["customer"]}"#).unwrap()];
+        let projection = Projection::open(&file, &jobs, TimeZone::UTC).unwrap();
         Dashboard { projection, site: Site::new(file.clone(), TimeZone::UTC), file, _folder: folder }
     }
 
@@ -127,7 +128,7 @@ pub fn step(run: Run, stage: &str, task: Option<&str>) -> Run {
 }
 
 pub fn outlier(run: &Run) -> Record {
-    let Run { name, run_id, run_key, stage, task, step_id, time, historical, .. } = run.clone();
+    let Run { name, run_id, run_key, stage, task, step_id, labels, time, historical, .. } = run.clone();
     let (event_id, metric, message) = (format_text!("outlier {run_key}"), "rows".into(), "too few rows".into());
     Outlier {
         event_id,
@@ -139,6 +140,7 @@ pub fn outlier(run: &Run) -> Record {
         stage,
         task,
         step_id,
+        labels,
         historical,
         metric,
         ..Outlier::default()

@@ -181,3 +181,22 @@ fn pages_say_when_the_store_is_behind_the_bus() {
     dashboard.site.freshness.caught_up(Time::now().plus_seconds(3600.0));
     assert!(dashboard.json("/now")["behind"].is_null());
 }
+
+#[test]
+fn one_customers_run_does_not_clear_anothers_trouble() {
+    let of = |customer: &str, run| Run { labels: [("customer", customer.into())].into_iter().collect(), ..run };
+    let odd = of("b", completed("feeds", "2", 1.0, 2.0));
+    let good = |customer, end| of(customer, completed("feeds", customer, 2.0, end));
+    let mut dashboard = Dashboard::with([
+        of("a", failed("feeds", "1", 0.0, 1.0)).into(),
+        outlier(&odd),
+        odd.into(),
+        good("c", 3.0).into(),
+    ]);
+    assert_eq!(dashboard.troubles(), ["feeds: Failed"]);
+    dashboard.add([good("a", 4.0)]);
+    assert_eq!(dashboard.troubles(), ["feeds: Abnormal"]);
+    dashboard.add([good("b", 5.0)]);
+    assert_eq!(dashboard.troubles(), NONE);
+    assert_eq!(list(&dashboard.json("/job?name=feeds")["runs"]).len(), 5);
+}

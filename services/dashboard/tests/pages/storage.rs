@@ -82,7 +82,7 @@ fn a_newer_format_is_refused_untouched() {
     let file = folder.path().join("dashboard.db");
     rusqlite::Connection::open(&file).unwrap().pragma_update(None, "user_version", 99).unwrap();
     let before = std::fs::read(&file).unwrap();
-    let error = Projection::open(&file, TimeZone::UTC).err().unwrap();
+    let error = Projection::open(&file, &[], TimeZone::UTC).err().unwrap();
     assert!(format!("{error:#}").contains("its format is 99"));
     assert_eq!(std::fs::read(&file).unwrap(), before);
 }
