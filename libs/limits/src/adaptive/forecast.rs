@@ -221,8 +221,11 @@ impl Forecaster {
 
     /// A shift that is known to be no part of a pattern.
     pub fn shift_for_good(&mut self, by: f32) {
-        self.shift(by);
-        self.seasons.iter_mut().for_each(|season| season.lift = 0.0);
+        for season in &mut self.seasons {
+            season.shift(by);
+            season.lift = 0.0;
+        }
+        self.runs_at_level = 5;
     }
 
     pub fn mark_home(&mut self) {
