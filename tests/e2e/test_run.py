@@ -62,6 +62,7 @@ def test_the_exit_code_is_what_a_shell_would_give(sidecar):
         end = end_of(sidecar, name)
         assert (end["status"], end["labels"]["return_code"]) == ("Failed", str(code))
         assert end["message"].startswith(message)
+        assert "memory_bytes" not in end["metrics"], "that is the memory of aspire, not of the command"
 
 
 def test_return_codes_map_to_statuses_and_outcomes(sidecar):

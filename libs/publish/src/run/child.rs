@@ -33,9 +33,7 @@ pub struct Supervisor(SignalsInfo<WithOrigin>);
 impl Supervisor {
     pub fn new() -> io::Result<Self> {
         // Catching a signal that we were told to ignore, as by `nohup`, would stop the command from ignoring it.
-        let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-        let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
-        let ignored = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok()).unwrap_or(0);
+        let ignored = own_status("SigIgn:", 16);
         let caught = PASSED_ON.into_iter().filter(|signal| (ignored >> (*signal as i32 - 1)) & 1 == 0);
         SigSet::from(SIGCHLD).thread_unblock()?;
         SignalsInfo::new(caught.chain([SIGCHLD]).map(|signal| signal as i32)).map(Supervisor)
@@ -56,7 +54,9 @@ impl Supervisor {
             && ending.started
         {
             ending.usage.push(("cpu_s", (cpu - cpu_before) / 1e6));
-            ending.usage.extend((peak > peak_before).then_some(("memory_bytes", peak)));
+            // A child's peak starts at our own, give or take the kernel's loose count.
+            let floor = peak_before.max(own_status("VmHWM:", 10) as f64 * 1024.0 * 1.1);
+            ending.usage.extend((peak > floor).then_some(("memory_bytes", peak)));
         }
         ending
     }
@@ -99,6 +99,13 @@ fn spawn(command: &[OsString], environment: &[(&str, OsString)]) -> io::Result<C
         }
         started => started,
     }
+}
+
+/// A number that Linux gives about this process; zero elsewhere.
+fn own_status(key: &str, radix: u32) -> u64 {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let digits = status.lines().find_map(|line| line.strip_prefix(key)?.split_whitespace().next());
+    digits.and_then(|digits| u64::from_str_radix(digits, radix).ok()).unwrap_or(0)
 }
 
 /// Of ended children: their CPU time in microseconds, and the peak memory of the largest in bytes.
