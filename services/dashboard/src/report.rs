@@ -60,14 +60,22 @@ impl Report {
         let mut findings = findings_by_job(db)?;
         let refreshes = db.records::<Refresh>("SELECT record FROM refreshes ORDER BY id DESC LIMIT 100", [])?;
         let content = html! {
-            (ui::heading(html! { "ASPIRE check · times in " (zone_name(&self.zone)) }, &usage.period.words(), html! {}, html! {}))
-            @if usage.jobs.is_empty() { section.card { (ui::empty("No runs", html! { "The input held no run of a job." })) } }
+            @let above = html! { "ASPIRE check · times in " (zone_name(&self.zone)) };
+            (ui::heading(above, &usage.period.words(), html! {}, html! {}))
+            @if usage.jobs.is_empty() {
+                section.card { (ui::empty("No runs", html! { "The input held no run of a job." })) }
+            }
             @else { (Reports::of(&usage, None).body(&ui)) }
-            @for (job, _) in usage.jobs.iter().take(MOST_JOBS) { (job_card(db, job, findings.remove(&job.name).unwrap_or_default(), &ui)?) }
-            @if usage.jobs.len() > MOST_JOBS { p.muted { "These are the " (MOST_JOBS) " jobs with the most failures and outliers, of " (ui::count(usage.jobs.len())) "." } }
-            @if !refreshes.is_empty() { (ui::card("Refreshes", "The newest steps", html! { ul.list { @for step in &refreshes { li.finding {
-                (ui::badge_saying(Standing::of_refresh(step), step.status.as_str())) span { (step.message) } span.when { (ui.time(step.time)) }
-            } } } })) }
+            @for (job, _) in usage.jobs.iter().take(MOST_JOBS) {
+                (job_card(db, job, findings.remove(&job.name).unwrap_or_default(), &ui)?)
+            }
+            @if usage.jobs.len() > MOST_JOBS {
+                p.muted {
+                    "These are the " (MOST_JOBS) " jobs with the most failures and outliers, of "
+                        (ui::count(usage.jobs.len())) "."
+                }
+            }
+            @if !refreshes.is_empty() { (ui::card("Refreshes", "The newest steps", step_list(&refreshes, &ui))) }
         };
         Ok(layout::file(&format!("Check of {}", usage.period.words()), content).into_string())
     }
@@ -110,4 +118,14 @@ fn job_card(db: &Db, job: &Job, findings: Vec<Finding>, ui: &Ui) -> Result<Marku
         (finding_list(&findings, ui))
     };
     Ok(ui::card(&job.name, legend(), body))
+}
+
+fn step_list(steps: &[Refresh], ui: &Ui) -> Markup {
+    html! {
+        ul.list { @for step in steps { li.finding {
+            (ui::badge_saying(Standing::of_refresh(step), step.status.as_str()))
+            span { (step.message) }
+            span.when { (ui.time(step.time)) }
+        } } }
+    }
 }

@@ -112,18 +112,30 @@ impl Page for Catalogue {
 
     fn render(&self, ui: &Ui) -> Markup {
         let query = &self.query;
-        let above = html! { @if let Some(owner) = &query.owner { a href="/catalogue" { "All squads" } " / " (owner) } @else { "Jobs, tables, sources, owners, errors and notes" } };
+        let above = html! {
+            @if let Some(owner) = &query.owner {
+                a href="/catalogue" { "All squads" } " / " (owner)
+            } @else { "Jobs, tables, sources, owners, errors and notes" }
+        };
         let actions = html! { @if let Some(owner) = &query.owner {
-            a.button href=(links::to("/", [("owner", owner)])) { "Now" } a.button href=(links::to("/reports", [("owner", owner)])) { "Reports" }
+            a.button href=(links::to("/", [("owner", owner)])) { "Now" }
+            a.button href=(links::to("/reports", [("owner", owner)])) { "Reports" }
         } };
         html! {
             (ui::heading(above, "Catalogue", html! {}, actions))
             form.search action="/catalogue" {
-                input type="search" name="q" value=[&query.q] placeholder="A name, a label, words of an error or a note" aria-label="Search the catalogue";
+                input type="search" name="q" value=[&query.q]
+                    placeholder="A name, a label, words of an error or a note" aria-label="Search the catalogue";
                 @if let Some(owner) = &query.owner { input type="hidden" name="owner" value=(owner); }
                 button.primary { "Search" }
             }
-            @if self.groups.is_empty() { section.card { (ui::empty("Nothing found", html! { "Jobs and tables appear here once an event names them. Try fewer or shorter words." })) } }
+            @if self.groups.is_empty() {
+                section.card {
+                    (ui::empty("Nothing found", html! {
+                        "Jobs and tables appear here once an event names them. Try fewer or shorter words."
+                    }))
+                }
+            }
             div.masonry[self.groups.len() > 1] { @for found in &self.groups { (found.render(query, ui)) } }
         }
     }
@@ -203,9 +215,10 @@ impl Search<'_> {
     }
 
     fn errors(&self) -> Result<Found> {
-        let select = "SELECT found FROM (SELECT rowid AS found FROM errors WHERE errors MATCH ?1 ORDER BY rowid DESC LIMIT 1000)
-                      WHERE ?2 IS NULL OR ?2 = (SELECT owner FROM runs JOIN steps ON steps.id = step JOIN jobs ON jobs.id = job
-                                                WHERE runs.id = found)";
+        let select = "SELECT found
+                      FROM (SELECT rowid AS found FROM errors WHERE errors MATCH ?1 ORDER BY rowid DESC LIMIT 1000)
+                      WHERE ?2 IS NULL OR ?2 = (SELECT owner FROM runs JOIN steps ON steps.id = step
+                                                JOIN jobs ON jobs.id = job WHERE runs.id = found)";
         let ids: Vec<i64> = match self.words.0.is_empty() {
             true => Vec::new(),
             false => self
@@ -264,7 +277,11 @@ impl Found {
         let next = Query { only: Some(self.group), offset: query.only.map(|_| shown), ..query.clone() };
         let aside = html! {
             (ui::count(self.count))
-            @if shown < self.count { " · " a href=(links::to("/catalogue", next)) { (if query.only.is_some() { "Next" } else { "Show all" }) } }
+            @if shown < self.count {
+                " · " a href=(links::to("/catalogue", next)) {
+                    (if query.only.is_some() { "Next" } else { "Show all" })
+                }
+            }
         };
         ui::card(
             self.group.into(),

@@ -102,10 +102,15 @@ impl Page for Compare {
 
     fn render(&self, ui: &Ui) -> Markup {
         let job = &self.run.run.job;
-        let above = html! { a href=(links::job(job)) { (job) } " / " a href=(self.run.run.link()) { "Run of " (ui.time(self.run.at)) } };
+        let above = html! {
+            a href=(links::job(job)) { (job) } " / " a href=(self.run.run.link()) { "Run of " (ui.time(self.run.at)) }
+        };
         let Some(with) = &self.with else {
             let help = html! { "Come back when " (job) " has run again." };
-            return html! { (ui::heading(above, "Compare runs", html! {}, html! {})) section.card { (ui::empty("There is no other run", help)) } };
+            return html! {
+                (ui::heading(above, "Compare runs", html! {}, html! {}))
+                section.card { (ui::empty("There is no other run", help)) }
+            };
         };
         let side = |title, row: &RunRow| {
             ui::figure(
@@ -119,15 +124,17 @@ impl Page for Compare {
             @if let Some(verdict) = self.verdict(with) { p #verdict .lead { (verdict) } }
             div.figures { (side("This run", &self.run)) (side("Compared with", with)) }
             nav.chips aria-label="Compare with" { @for other in &self.others {
-                a href=(self.run.run.compare_link(Some(&other.run))) aria-current=[(other.run == with.run).then_some("true")] title=(other.standing.label()) {
-                    span class={ "text " (other.standing.tone()) } { (ui::icon(other.standing)) } (ui.clock.short(other.at))
+                a href=(self.run.run.compare_link(Some(&other.run)))
+                    aria-current=[(other.run == with.run).then_some("true")] title=(other.standing.label()) {
+                    span class={ "text " (other.standing.tone()) } { (ui::icon(other.standing)) }
+                    (ui.clock.short(other.at))
                 }
             } }
-            @if !self.steps.is_empty() { (ui::card("Stages and tasks", "Largest share of the change first", self.step_table())) }
+            @if !self.steps.is_empty() {
+                (ui::card("Stages and tasks", "Largest share of the change first", self.step_table()))
+            }
             @if !self.metrics.is_empty() { (ui::card("Metrics", "", self.metric_table())) }
-            @if !self.labels.is_empty() { (ui::card("Labels that differ", "", ui::table(&["Label", "This run", "Other run"], html! {
-                @for label in &self.labels { tr { td { (label.name) } td { (ui::or_dash(label.value.as_deref())) } td { (ui::or_dash(label.with.as_deref())) } } }
-            }))) }
+            @if !self.labels.is_empty() { (ui::card("Labels that differ", "", self.label_table())) }
         }
     }
 }
@@ -194,11 +201,18 @@ impl Compare {
             .filter(|task| task.stage.is_some() && task.stage == first.and_then(|first| first.stage.clone()));
         Some(html! {
             @if change == 0.0 { "Both runs took the same time." } @else {
-                "This run took " strong { (words::duration(change.abs())) (if change > 0.0 { " longer" } else { " less" }) } "."
+                "This run took " strong {
+                    (words::duration(change.abs())) (if change > 0.0 { " longer" } else { " less" })
+                }
+                "."
             }
             @if let Some(first) = first {
-                " The largest part is " strong { (ui::step_name(&first.stage, &first.task)) } " (" (signed("duration_s", first.change_s)) ")"
-                @if let Some(task) = task { ", and within it " strong { (ui::step_name(&None, &task.task)) } " (" (signed("duration_s", task.change_s)) ")" }
+                " The largest part is " strong { (ui::step_name(&first.stage, &first.task)) }
+                " (" (signed("duration_s", first.change_s)) ")"
+                @if let Some(task) = task {
+                    ", and within it " strong { (ui::step_name(&None, &task.task)) }
+                    " (" (signed("duration_s", task.change_s)) ")"
+                }
                 "."
             }
         })
@@ -208,7 +222,8 @@ impl Compare {
         let largest = self.steps.iter().map(|step| step.change_s.abs()).fold(0.0, f64::max);
         let rows = html! { @for step in &self.steps { tr {
             @let nested = step.stage.is_some() && step.task.is_some();
-            td.nested[nested] { a.plain.name[!nested] href=(links::step(&self.run.run.job, step.stage.as_deref(), step.task.as_deref())) {
+            @let history = links::step(&self.run.run.job, step.stage.as_deref(), step.task.as_deref());
+            td.nested[nested] { a.plain.name[!nested] href=(history) {
                 (ui::step_name(if nested { &None } else { &step.stage }, &step.task))
             } }
             td.num { (ui::duration(step.duration_s)) }
@@ -219,13 +234,24 @@ impl Compare {
         html! { div #steps { (ui::table(&["Step", "#This run", "#Other run", "#Change", ""], rows)) } }
     }
 
+    fn label_table(&self) -> Markup {
+        let rows = html! { @for Change { name, value, with } in &self.labels { tr {
+            td { (name) }
+            @for value in [value, with] { td { (ui::or_dash(value.as_deref())) } }
+        } } };
+        ui::table(&["Label", "This run", "Other run"], rows)
+    }
+
     fn metric_table(&self) -> Markup {
         let rows = html! { @for Change { name, value, with } in &self.metrics { tr {
             @let both = value.zip(*with);
             td { (ui::metric_title(name)) }
-            @for value in [value, with] { td.num { (ui::or_dash(value.map(|value| words::metric_value(name, value)))) } }
+            @for value in [value, with] {
+                td.num { (ui::or_dash(value.map(|value| words::metric_value(name, value)))) }
+            }
             td.num { (ui::or_dash(both.map(|(value, with)| signed(name, value - with)))) }
-            td.num { (ui::or_dash(both.filter(|(_, with)| *with != 0.0).map(|(value, with)| signed("change_pct", 100.0 * (value - with) / with.abs())))) }
+            @let share = both.filter(|(_, with)| *with != 0.0).map(|(value, with)| (value - with) / with.abs());
+            td.num { (ui::or_dash(share.map(|share| signed("change_pct", 100.0 * share)))) }
         } } };
         ui::table(&["Metric", "#This run", "#Other run", "#Change", "#In percent"], rows)
     }

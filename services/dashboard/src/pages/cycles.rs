@@ -21,7 +21,8 @@ const RUNS_LISTED: u32 = 100;
 macro_rules! select_cycles {
     ($rest:literal) => {
         concat!(
-            "SELECT id, kind, name, first, last, totals, (SELECT count(*) FROM cycle_faults WHERE cycle = id) FROM cycles ",
+            "SELECT id, kind, name, first, last, totals, (SELECT count(*) FROM cycle_faults WHERE cycle = id)
+             FROM cycles ",
             $rest
         )
     };
@@ -157,10 +158,15 @@ impl Page for Cycles {
             (ui::heading(html! { "By cycle id, or else business date, or else day" }, "Cycles", html! {}, html! {}))
             section.card {
                 @if self.cycles.is_empty() {
-                    (ui::empty("No cycles yet", html! { "Send " code { "cycle_id" } " or " code { "business_date" } " with each event to group runs here." }))
+                    (ui::empty("No cycles yet", html! {
+                        "Send " code { "cycle_id" }
+                        " or " code { "business_date" } " with each event to group runs here."
+                    }))
                 } @else { (ui::table(&headings, rows)) }
             }
-            @if let Some(offset) = self.next_offset { p { a.button href=(links::to("/cycles", [("offset", offset)])) { "Older cycles" } } }
+            @if let Some(offset) = self.next_offset {
+                p { a.button href=(links::to("/cycles", [("offset", offset)])) { "Older cycles" } }
+            }
         }
     }
 }
@@ -205,15 +211,24 @@ impl Page for CyclePage {
 
     fn render(&self, ui: &Ui) -> Markup {
         let (cycle, totals) = (&self.cycle, &self.cycle.totals);
-        let more = html! { "Worst first" @if let Some(offset) = self.next_offset { " · " a href=(cycle.link(offset)) { "Next runs" } } };
+        let more = html! {
+            "Worst first" @if let Some(offset) = self.next_offset { " · " a href=(cycle.link(offset)) { "Next runs" } }
+        };
         html! {
-            (ui::heading(html! { a href="/cycles" { "Cycles" } " / " (cycle.kind_words()) }, &cycle.title(), ui::badge(cycle.standing), html! {}))
+            @let above = html! { a href="/cycles" { "Cycles" } " / " (cycle.kind_words()) };
+            (ui::heading(above, &cycle.title(), ui::badge(cycle.standing), html! {}))
             div.figures {
-                (ui::figure("Runs", ui::count(totals.runs), format!("{} failed, {} running", ui::count(totals.failed), ui::count(totals.running))))
-                (ui::figure("Elapsed", words::duration(cycle.last_end.seconds_since(cycle.first_start)), html! { "from " (ui.time(cycle.first_start)) }))
+                (ui::figure("Runs", ui::count(totals.runs),
+                    format!("{} failed, {} running", ui::count(totals.failed), ui::count(totals.running))))
+                (ui::figure("Elapsed", words::duration(cycle.last_end.seconds_since(cycle.first_start)), html! {
+                    "from " (ui.time(cycle.first_start))
+                }))
                 (ui::figure("Rows written", ui::count(totals.rows), format!("{} read", ui::count(totals.rows_read))))
-                (ui::figure("Rows rejected", ui::count(totals.rows_rejected), html! { (cycle.reject_pct()) " of rows read" }))
-                (ui::figure("Checks", ui::count(totals.checks_passed + totals.checks_warned + totals.checks_failed), cycle.checks().unwrap_or_default()))
+                (ui::figure("Rows rejected", ui::count(totals.rows_rejected), html! {
+                    (cycle.reject_pct()) " of rows read"
+                }))
+                (ui::figure("Checks", ui::count(totals.checks_passed + totals.checks_warned + totals.checks_failed),
+                    cycle.checks().unwrap_or_default()))
             }
             (ui::card("Runs", more, run_table(&self.runs, true, ui)))
         }

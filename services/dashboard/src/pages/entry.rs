@@ -35,7 +35,8 @@ impl Entry {
     pub fn render(&self, ui: &Ui) -> Markup {
         let current = self.edits.first();
         let aside = html! { @if let Some(note) = current {
-            (if note.reviewed { ui::badge_saying(Standing::OK, "Reviewed") } else { ui::badge_saying(Standing::Waiting, "Not reviewed") })
+            @if note.reviewed { (ui::badge_saying(Standing::OK, "Reviewed")) }
+            @else { (ui::badge_saying(Standing::Waiting, "Not reviewed")) }
             " " (note.by) ", " (ui.time(note.time))
         } };
         let body = html! {
@@ -66,9 +67,12 @@ impl Entry {
                 @for (key, label, hint) in ATTRIBUTES {
                     label { (label) input name=(key) value=[note.attributes.get(key)] placeholder=(hint); }
                 }
-                label.full { "Other attributes, one a line" textarea name="attributes" rows="2" placeholder="growth per month: 3%" {
-                    @for (key, value) in others { (key) ": " (value) "\n" }
-                } }
+                label.full {
+                    "Other attributes, one a line"
+                    textarea name="attributes" rows="2" placeholder="growth per month: 3%" {
+                        @for (key, value) in others { (key) ": " (value) "\n" }
+                    }
+                }
                 label.check { input type="checkbox" name="reviewed" value="true"; "I have reviewed this entry" }
                 div.full { button.primary { "Save" } }
             }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use events::{Action, Command, Day, NoteSubject, Run, Text, Time, format_text, words};
+use events::{Command, Day, NoteSubject, Run, Text, Time, format_text, words};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use super::entry::Entry;
+use super::job_buttons::{baseline_buttons, service_buttons};
 use super::job_history::{MOST_RUNS, Reliability, Step, Trend, runs_between, series_of};
 use super::period::Period;
 use super::run_rows::{RunRow, run_table};
@@ -17,7 +18,7 @@ use crate::clock::{Clock, day_in, run_time, start_of};
 use crate::links;
 use crate::store::{Db, Job, RunId, Totals};
 use crate::ui::chart::{Series, control_chart, legend};
-use crate::ui::forms::{Button, command_history, recent_commands};
+use crate::ui::forms::{command_history, recent_commands};
 use crate::ui::{self, Ui};
 
 const MOST_CHARTS: usize = 12;
@@ -138,17 +139,24 @@ impl Page for JobPage {
         html! {
             (self.heading(ui))
             @if !self.troubles.is_empty() { section.card { ul.list { @for trouble in &self.troubles { li.finding {
-                (ui::badge(trouble.standing)) a.plain href=(trouble.cause()) { (trouble.message) } span.when { (ui.ago(trouble.since)) }
+                (ui::badge(trouble.standing)) a.plain href=(trouble.cause()) { (trouble.message) }
+                span.when { (ui.ago(trouble.since)) }
             } } } } }
             @if !self.entry.edits.is_empty() { (self.entry.render(ui)) }
-            (self.period.picker("/job", &kept.map(|(key, value)| (key, value.map(Text::as_str))), &periods.map(|(name, days)| (name, Period::ending(self.anchor, days)))))
+            (self.period.picker("/job", &kept.map(|(key, value)| (key, value.map(Text::as_str))),
+                &periods.map(|(name, days)| (name, Period::ending(self.anchor, days)))))
             (self.choices())
             (self.figures())
             (self.charts(ui))
-            @if let Some(trend) = self.trend.as_ref().filter(|_| !self.runs.is_empty()) { (ui::card("Trends", self.period.words(), trend.render())) }
+            @if let Some(trend) = self.trend.as_ref().filter(|_| !self.runs.is_empty()) {
+                (ui::card("Trends", self.period.words(), trend.render()))
+            }
             @if !self.runs.is_empty() || self.older.is_some() {
-                (ui::card("Runs", html! { @if self.older.is_some() { a href=(links::to("/job", Query { before: self.older, ..query.clone() })) { "Older runs" } } },
-                    run_table(&self.runs, false, ui)))
+                @let older = self.older.map(|before| Query { before: Some(before), ..query.clone() });
+                @let aside = html! {
+                    @if let Some(older) = older { a href=(links::to("/job", older)) { "Older runs" } }
+                };
+                (ui::card("Runs", aside, run_table(&self.runs, false, ui)))
             }
             @if !self.deadlines.is_empty() { (ui::card("Deadlines", "", finding_list(&self.deadlines, ui))) }
             @if self.entry.edits.is_empty() { (self.entry.render(ui)) }
@@ -190,30 +198,16 @@ impl JobPage {
         };
         let is_muted = job.is_muted(ui.clock.now);
         let beside = html! {
-            @if let Some(standing) = self.troubles.first().map(|worst| worst.standing).or(job.standing) { (ui::badge(standing)) }
+            @if let Some(standing) = self.troubles.first().map(|worst| worst.standing).or(job.standing) {
+                (ui::badge(standing))
+            }
             @if job.is_retired() { span.tag { "retired" } }
             @if is_muted { span.tag { "muted until " (ui.time(job.muted_until)) } }
         };
-        let step = [("stage", query.stage.as_deref()), ("task", query.task.as_deref())];
-        let button = |label, effect, action, narrowed| Button { label, effect, action, subject: &job.name, narrowed };
-        let metrics = html! { label { "Metric" select name="metric" {
-            option value="" { "All metrics" }
-            @for series in &self.series { option value=(series.metric) { (ui::metric_title(&series.metric)) } }
-        } } };
         let actions = html! {
             a.button href=(links::impact(&job.name)) { "Impact" }
-            (button("Accept new normal", "Takes the latest values as normal from now on.", Action::Accept, &step).with(metrics.clone()))
-            (button("Rebuild baseline", "Learns the limits again from past runs.", Action::Rebuild, &step).with(html! {
-                (metrics) label { "From the runs since" input type="date" name="since"; }
-            }))
-            @if is_muted { (button("Unmute", "Lets the job page again.", Action::Unmute, &[])) } @else {
-                (button("Mute", "Stops the job from paging for a time. It is still watched.", Action::Mute, &[]).with(html! {
-                    label { "For" select name="for" {
-                        @for (span, name) in [("1h", "1 hour"), ("8h", "8 hours"), ("1d", "1 day"), ("1w", "1 week")] { option value=(span) { (name) } }
-                    } }
-                }))
-            }
-            (button("Retire", "Stops watching the job, and forgets its limits.", Action::Retire, &[]))
+            (baseline_buttons(&job.name, [query.stage.as_deref(), query.task.as_deref()], &self.series))
+            (service_buttons(&job.name, is_muted))
         };
         ui::heading(above, &self.title(), beside, actions)
     }
@@ -221,7 +215,8 @@ impl JobPage {
     fn choices(&self) -> Markup {
         let query = &self.query;
         let chip = |name: &str, chosen: bool, query: Query| {
-            html! { a href=(links::to("/job", Query { before: None, ..query })) aria-current=[chosen.then_some("true")] { (name) } }
+            let link = links::to("/job", Query { before: None, ..query });
+            html! { a href=(link) aria-current=[chosen.then_some("true")] { (name) } }
         };
         html! {
             @if !self.steps.is_empty() { nav.chips aria-label="Stages and tasks" {
@@ -230,12 +225,16 @@ impl JobPage {
                     (chip("Whole job", query.stage.is_none() && query.task.is_none(), whole))
                 }
                 @for Step { stage, task } in &self.steps {
-                    (chip(&ui::step_name(stage, task), (stage, task) == (&query.stage, &query.task), Query { stage: stage.clone(), task: task.clone(), ..query.clone() }))
+                    @let of_step = Query { stage: stage.clone(), task: task.clone(), ..query.clone() };
+                    (chip(&ui::step_name(stage, task), (stage, task) == (&query.stage, &query.task), of_step))
                 }
             } }
             @if !self.labels.is_empty() { nav.chips aria-label="Labels" {
                 (chip("Any label", query.label.is_none(), Query { label: None, ..query.clone() }))
-                @for label in &self.labels { (chip(label, query.label.as_ref() == Some(label), Query { label: Some(label.clone()), ..query.clone() })) }
+                @for label in &self.labels {
+                    @let of_label = Query { label: Some(label.clone()), ..query.clone() };
+                    (chip(label, query.label.as_ref() == Some(label), of_label))
+                }
             } }
         }
     }
@@ -249,10 +248,12 @@ impl JobPage {
             div.figures {
                 (ui::figure("Succeeded", ui::or_dash(succeeded), format!("of {}", ui::counted(attempts, "attempt"))))
                 @if let Some(totals) = totals {
-                    (ui::figure("Mean duration", ui::duration(Totals::mean_duration_s(&totals)), format!("of {}", ui::counted(totals.timed_runs, "completed run"))))
-                    (ui::figure("Time in Alert", words::duration(totals.alert_ms as f64 / 1000.0), ui::counted(totals.sla_alert, "run") + " in Alert"))
+                    (ui::figure("Mean duration", ui::duration(Totals::mean_duration_s(&totals)),
+                        format!("of {}", ui::counted(totals.timed_runs, "completed run"))))
+                    (ui::figure("Time in Alert", words::duration(totals.alert_ms as f64 / 1000.0),
+                        ui::counted(totals.sla_alert, "run") + " in Alert"))
                 }
-                (ui::figure("MTBF", ui::duration(mtbf_s), if outages == 0 { "no failures".into() } else { ui::counted(outages, "outage") }))
+                (ui::figure("MTBF", ui::duration(mtbf_s), ui::counted(outages, "outage")))
                 (ui::figure("MTTR", ui::duration(mttr_s), "from failure to success"))
             }
         }
@@ -262,14 +263,25 @@ impl JobPage {
         if self.series.is_empty() {
             let help =
                 if self.steps.is_empty() { "Try a longer period." } else { "Try a longer period, or a stage or task." };
-            return html! { section.card { (ui::empty("No completed run with metrics in this period", html! { (help) })) } };
+            return html! {
+                section.card { (ui::empty("No completed run with metrics in this period", html! { (help) })) }
+            };
         }
         let body = html! {
             div.charts { @for series in &self.series { (control_chart(series, ui)) } }
-            @if self.is_cut_short { p.quiet { "The charts, MTBF and MTTR cover the period's newest " (ui::count(MOST_RUNS)) " runs. Trends cover all of it." } }
-            @if !self.other_metrics.is_empty() { nav.chips.padded aria-label="Other metrics" { @for metric in &self.other_metrics {
-                a href=(links::to("/job", Query { metric: Some(metric.clone()), ..self.query.clone() })) { (metric) }
-            } } }
+            @if self.is_cut_short {
+                p.quiet {
+                    "The charts, MTBF and MTTR cover the period's newest " (ui::count(MOST_RUNS))
+                        " runs. Trends cover all of it."
+                }
+            }
+            @if !self.other_metrics.is_empty() {
+                nav.chips.padded aria-label="Other metrics" { @for metric in &self.other_metrics {
+                    a href=(links::to("/job", Query { metric: Some(metric.clone()), ..self.query.clone() })) {
+                        (metric)
+                    }
+                } }
+            }
         };
         ui::card("Control charts", legend(), body)
     }

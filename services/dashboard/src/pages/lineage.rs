@@ -121,18 +121,33 @@ impl Page for Lineage {
             a.button href=(links::to("/lineage.dot", &whole)) { "Export DOT" }
             a.button href=(links::to("/lineage.jsonl", &whole)) { "Export OpenLineage" }
         };
-        let above = html! { @if self.focus().is_some() { a href="/lineage" { "Lineage" } } @else { "Choose anything to see what depends on it" } };
+        let above = html! {
+            @if self.focus().is_some() { a href="/lineage" { "Lineage" } } @else {
+                "Choose anything to see what depends on it"
+            }
+        };
         let standing = self.focus().and_then(|focus| focus.standing);
-        let aside = html! { @if self.not_drawn > 0 { (ui::count(self.not_drawn)) " more are not drawn; " a href="/catalogue" { "search for them" } } };
+        let aside = html! {
+            @if self.not_drawn > 0 {
+                (ui::count(self.not_drawn)) " more are not drawn; " a href="/catalogue" { "search for them" }
+            }
+        };
         html! {
-            (ui::heading(above, &self.title(), html! { @if let Some(standing) = standing { (ui::badge(standing)) } }, actions))
+            @let beside = html! { @if let Some(standing) = standing { (ui::badge(standing)) } };
+            (ui::heading(above, &self.title(), beside, actions))
             @if let Some(impact) = &self.impact { (impact.summary()) }
             @if self.nodes.is_empty() {
-                section.card { (ui::empty("No lineage yet", html! { "Send " code { "source_to_target" } " with a job's events, or point OpenLineage at the sidecar." })) }
+                section.card {
+                    (ui::empty("No lineage yet", html! {
+                        "Send " code { "source_to_target" } " with a job's events, or point OpenLineage at the sidecar."
+                    }))
+                }
             } @else {
                 (ui::card("Graph", aside, diagram(&self.nodes, &self.links, self.focus().map(|_| 0))))
             }
-            @if let Some(impact) = self.impact.as_ref().filter(|impact| !impact.downstream.is_empty()) { (impact.list(&self.query, ui)) }
+            @if let Some(impact) = self.impact.as_ref().filter(|impact| !impact.downstream.is_empty()) {
+                (impact.list(&self.query, ui))
+            }
         }
     }
 }
@@ -204,7 +219,11 @@ impl Impact {
             td.tight { @if let Some(standing) = node.standing { (ui::badge(standing)) } }
             td.num { (distance) }
         } } };
-        let next = html! { @if self.next_offset.is_some() { a href=(links::to("/lineage", Query { offset: self.next_offset, ..query.clone() })) { "Next" } } };
+        let next = html! {
+            @if self.next_offset.is_some() {
+                a href=(links::to("/lineage", Query { offset: self.next_offset, ..query.clone() })) { "Next" }
+            }
+        };
         ui::card(
             "Everything downstream",
             next,

@@ -6,6 +6,7 @@ pub(crate) mod cycles;
 pub(crate) mod entry;
 pub(crate) mod exports;
 pub(crate) mod job;
+mod job_buttons;
 pub(crate) mod job_history;
 pub(crate) mod lineage;
 pub(crate) mod now;

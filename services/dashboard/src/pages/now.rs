@@ -125,7 +125,9 @@ impl Page for Now {
             div.columns {
                 div.stack #troubles {
                     @for squad in &self.squads { (squad.render(ui)) }
-                    @if self.more > 0 { p.muted { (ui::count(self.more)) " more are not listed. Choose a squad or a status." } }
+                    @if self.more > 0 {
+                        p.muted { (ui::count(self.more)) " more are not listed. Choose a squad or a status." }
+                    }
                     @if self.squads.is_empty() { section.card { (self.nothing_to_list()) } }
                 }
                 div.stack {
@@ -148,11 +150,13 @@ impl Now {
 
     fn tiles(&self) -> Markup {
         use Standing::*;
+        let tiles = [Failed, Late, Blocked, Alert, Abnormal, AtRisk];
         html! {
-            nav.tiles aria-label="Filter by status" { @for standing in [Failed, Late, Blocked, Alert, Abnormal, AtRisk] {
+            nav.tiles aria-label="Filter by status" { @for standing in tiles {
                 @let count = self.counts.get(&standing).copied().unwrap_or(0);
                 @let chosen = self.filter.standing == Some(standing);
-                a class={ "tile " (if count > 0 { standing.tone() } else { "none" }) } aria-current=[chosen.then_some("true")]
+                @let tone = if count > 0 { standing.tone() } else { "none" };
+                a class={ "tile " (tone) } aria-current=[chosen.then_some("true")]
                     href=(links::to("/", Query { standing: (!chosen).then_some(standing), ..self.filter.clone() })) {
                     span.label { (ui::icon(standing)) (standing.label()) }
                     span.value { (ui::count(count)) }
@@ -204,7 +208,11 @@ impl Squad {
         html! {
             section.card {
                 header {
-                    h2 { @if let Some(owner) = &self.owner { a.plain href=(links::to("/", [("owner", owner)])) { (owner) } } @else { "No owner" } }
+                    h2 {
+                        @if let Some(owner) = &self.owner {
+                            a.plain href=(links::to("/", [("owner", owner)])) { (owner) }
+                        } @else { "No owner" }
+                    }
                     span.aside { (self.entries.len()) }
                 }
                 ul.list { @for entry in &self.entries {
@@ -214,13 +222,19 @@ impl Squad {
                         div {
                             a.name href=(worst.page()) { (worst.name) }
                             @if worst.is_refresh { span.tag { "refresh" } }
-                            @if worst.minor { span.tag title="Within its control limits, so it pages nobody" { "not unusual" } }
+                            @if worst.minor {
+                                span.tag title="Within its control limits, so it pages nobody" { "not unusual" }
+                            }
                             @for trouble in entry {
                                 a.cause href=(trouble.cause()) { (trouble.without_name()) }
                                 @if let Some(detail) = &trouble.detail { code.detail { (detail) } }
                             }
                         }
-                        span.when { (ui.ago(worst.since)) @if !worst.is_refresh { a href=(links::impact(&worst.name)) { "Impact" } } }
+                        span.when {
+                            (ui.ago(worst.since)) @if !worst.is_refresh {
+                                a href=(links::impact(&worst.name)) { "Impact" }
+                            }
+                        }
                     }
                 } }
             }
@@ -247,7 +261,8 @@ impl Going {
                     span.when { (events::words::duration(now.seconds_since(self.started_at).max(0.0).round())) }
                 }
                 @if let Some(end) = self.expected_end {
-                    (ui::meter(now.seconds_since(self.started_at) / end.seconds_since(self.started_at), if end < now { "warn" } else { "busy" }))
+                    (ui::meter(now.seconds_since(self.started_at) / end.seconds_since(self.started_at),
+                        if end < now { "warn" } else { "busy" }))
                 }
                 span.when {
                     @match self.expected_end {

@@ -60,7 +60,9 @@ impl Period {
                     a href=(period.link(path, kept)) aria-current=[(*period == self).then_some("true")] { (name) }
                 } }
                 form action=(path) {
-                    @for (name, value) in kept { @if let Some(value) = value { input type="hidden" name=(name) value=(value); } }
+                    @for (name, value) in kept {
+                        @if let Some(value) = value { input type="hidden" name=(name) value=(value); }
+                    }
                     input type="date" name="from" value=(self.from) aria-label="From";
                     input type="date" name="to" value=(self.to) aria-label="To";
                     button { "Show" }

@@ -110,10 +110,15 @@ impl Page for Refreshes {
             (ui::heading(html! { "Cubes and reports that follow their loads" }, "Refreshes", html! {}, html! {}))
             section.card {
                 @if self.rules.is_empty() {
-                    (ui::empty("No refreshes yet", html! { "Add a " code { "[[refresh]]" } " rule to the configuration. It appears here with its first step." }))
+                    (ui::empty("No refreshes yet", html! {
+                        "Add a " code { "[[refresh]]" }
+                        " rule to the configuration. It appears here with its first step."
+                    }))
                 } @else { (ui::table(&["Rule", "Status", "Latest", "Owner", "Last success", "Due"], rows)) }
             }
-            @if let Some(offset) = self.next_offset { p { a.button href=(links::to("/refreshes", [("offset", offset)])) { "More rules" } } }
+            @if let Some(offset) = self.next_offset {
+                p { a.button href=(links::to("/refreshes", [("offset", offset)])) { "More rules" } }
+            }
         }
     }
 }
@@ -193,7 +198,8 @@ impl Page for RefreshPage {
             self.next_offset.map(|offset| links::to("/refresh", RuleQuery { name: newest.refresh.clone(), offset }));
         html! {
             (ui::heading(above, &newest.refresh, self.rule.badges(), actions))
-            @for step in if self.open.is_empty() { std::slice::from_ref(newest) } else { &self.open } { (date_card(step, ui)) }
+            @if self.open.is_empty() { (date_card(newest, ui)) }
+            @for step in &self.open { (date_card(step, ui)) }
             (ui::card("History", html! { @if let Some(older) = older { a href=(older) { "Older steps" } } },
                 ui::table(&["When", "Step", "Business date", "#Try", "Message"], history)))
             (command_history(&self.commands, ui))
@@ -217,7 +223,9 @@ fn date_card(step: &Refresh, ui: &Ui) -> Markup {
             }
             p.padded { (step.message) }
             @if !step.inputs.is_empty() {
-                (ui::table(&["Input", "State", "Why", "Owner", "Ended"], html! { @for input in &step.inputs { (input_row(input, ui)) } }))
+                (ui::table(&["Input", "State", "Why", "Owner", "Ended"], html! {
+                    @for input in &step.inputs { (input_row(input, ui)) }
+                }))
             }
         }
     }

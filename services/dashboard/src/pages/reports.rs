@@ -51,8 +51,10 @@ impl Usage {
 
 /// A run that hangs has no duration yet, and is the very one that the report is read for.
 fn add_running_alerts(db: &Db, clock: &Clock, sums: &mut HashMap<i64, Totals>) -> Result<()> {
-    let select = "SELECT job, troubles.record FROM troubles CROSS JOIN runs USING (execution, key) CROSS JOIN steps ON steps.id = runs.step
-                  WHERE cleared IS NULL AND running <> 0 AND source = ? AND metric = 'duration_s' AND +going AND at <= time";
+    let select = "SELECT job, troubles.record
+                  FROM troubles CROSS JOIN runs USING (execution, key) CROSS JOIN steps ON steps.id = runs.step
+                  WHERE cleared IS NULL AND running <> 0 AND source = ? AND metric = 'duration_s'
+                  AND +going AND at <= time";
     db.each(select, [Source::SLA], |row| {
         let sla: Sla = db.record(row, 1)?;
         let alert_ms = ((clock.now.seconds_since(sla.time) + sla.seconds_in_status).max(0.0) * 1000.0) as i64;
@@ -144,9 +146,14 @@ impl Reports {
         let share = |count: usize| ui::percent(count as f64 / self.jobs as f64);
         let by_sla = html! { div.padded #by-sla {
             svg.shares aria-hidden="true" { @for (at, (standing, _, count)) in levels.iter().enumerate() {
-                rect class=(standing.tone()) x=(share(levels[..at].iter().map(|level| level.2).sum())) width=(share(*count)) height="100%" {}
+                rect class=(standing.tone()) x=(share(levels[..at].iter().map(|level| level.2).sum()))
+                    width=(share(*count)) height="100%" {}
             } }
-            p.legend { @for (standing, name, count) in levels { span { (ui::badge_saying(standing, name)) strong { (ui::counted(count, "job")) } } } }
+            p.legend {
+                @for (standing, name, count) in levels {
+                    span { (ui::badge_saying(standing, name)) strong { (ui::counted(count, "job")) } }
+                }
+            }
         } };
         let list = |title, metric, tone, none, tops: &[Top]| {
             ui::card(
@@ -155,7 +162,8 @@ impl Reports {
                 html! {
                     @if tops.is_empty() { p.quiet { (none) } }
                     ol.ranking { @for top in tops { li {
-                        a.plain href=[ui.href(|| self.period.link("/job", &[("name", Some(&top.job))]))] title=[top.owner.as_deref()] { (top.job) }
+                        a.plain href=[ui.href(|| self.period.link("/job", &[("name", Some(&top.job))]))]
+                            title=[top.owner.as_deref()] { (top.job) }
                         (ui::meter(top.value / tops[0].value, tone))
                         span.num { (words::metric_value(metric, top.value)) }
                     } } }
@@ -165,9 +173,11 @@ impl Reports {
         html! {
             div.figures {
                 (ui::figure("Runs", ui::count(totals.runs), format!("of {}", ui::counted(self.jobs, "job"))))
-                (ui::figure("Failed", ui::count(totals.failed), format!("and {}", ui::counted(totals.checks_failed, "failed check"))))
+                (ui::figure("Failed", ui::count(totals.failed),
+                    format!("and {}", ui::counted(totals.checks_failed, "failed check"))))
                 (ui::figure("Abnormal", ui::count(totals.abnormal), "runs with an outlier"))
-                (ui::figure("Time in Alert", words::duration(totals.alert_ms as f64 / 1000.0), ui::counted(totals.sla_alert, "run") + " in Alert"))
+                (ui::figure("Time in Alert", words::duration(totals.alert_ms as f64 / 1000.0),
+                    ui::counted(totals.sla_alert, "run") + " in Alert"))
                 (ui::figure("Rows written", ui::count(totals.rows), ui::count(totals.rows_rejected) + " rejected"))
             }
             (ui::card("Jobs by SLA status", "The worst of each job's runs", by_sla))
@@ -175,7 +185,8 @@ impl Reports {
                 (list("Longest in Alert", "alert_s", "alert", "No job ran past its alert limit.", &self.top_alert_s))
                 (list("Most failures", "runs", "bad", "No run failed.", &self.top_failed_runs))
                 (list("Most CPU time", "cpu_s", "busy", "No job reported cpu_s.", &self.top_cpu_s))
-                (list("Highest memory", "memory_bytes", "busy", "No job reported memory_bytes.", &self.top_memory_bytes))
+                (list("Highest memory", "memory_bytes", "busy", "No job reported memory_bytes.",
+                    &self.top_memory_bytes))
                 (list("Most input rows", "rows", "busy", "No job reported rows.", &self.top_rows_read))
                 (list("Most running time", "duration_s", "busy", "No run has a duration.", &self.top_duration_s))
             }
@@ -199,11 +210,20 @@ impl Page for Reports {
         let today = ui.clock.today();
         let choices = [("Today", 0, 1), ("Yesterday", 1, 1), ("7 days", 0, 7), ("30 days", 0, 30), ("Year", 0, 365)];
         let kept = [("owner", self.owner.as_deref())];
-        let above = html! { "Report" @if let Some(owner) = &self.owner { " for " (owner) } " · days in " (zone_name(&ui.clock.home)) };
+        let above = html! {
+            "Report" @if let Some(owner) = &self.owner { " for " (owner) } " · days in " (zone_name(&ui.clock.home))
+        };
         html! {
-            (ui::heading(above, &self.period.words(), html! {}, html! { a.button href=(self.period.link("/reports.csv", &kept)) { "Export CSV" } }))
-            (self.period.picker("/reports", &kept, &choices.map(|(name, back, days)| (name, Period::ending(Day(today.0 - back), days)))))
-            @if self.jobs == 0 { section.card { (ui::empty("No runs in this period", html! { "Choose another day, or a longer period." })) } }
+            (ui::heading(above, &self.period.words(), html! {}, html! {
+                a.button href=(self.period.link("/reports.csv", &kept)) { "Export CSV" }
+            }))
+            (self.period.picker("/reports", &kept,
+                &choices.map(|(name, back, days)| (name, Period::ending(Day(today.0 - back), days)))))
+            @if self.jobs == 0 {
+                section.card {
+                    (ui::empty("No runs in this period", html! { "Choose another day, or a longer period." }))
+                }
+            }
             @else { (self.body(ui)) }
         }
     }

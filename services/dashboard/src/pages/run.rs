@@ -124,12 +124,16 @@ impl Page for RunPage {
             @if run.detail.is_some() || !self.step_errors.is_empty() {
                 (ui::card(if self.standing.is_failure() { "Error" } else { "Message" }, "", html! {
                     @if let Some(detail) = &run.detail { pre.bad[self.standing.is_failure()] { (detail) } }
-                    @for error in &self.step_errors { pre.bad { a href=(error.run.link()) { (error.step) } "\n" (error.detail) } }
+                    @for error in &self.step_errors {
+                        pre.bad { a href=(error.run.link()) { (error.step) } "\n" (error.detail) }
+                    }
                 }))
             }
             (self.timeline.render(&run.run_key, ui))
             @if !self.findings.is_empty() { (ui::card("Findings", "", finding_list(&self.findings, ui))) }
-            @if !run.metrics.is_empty() || !run.missing_metrics.is_empty() { (ui::card("Metrics", "Limits as they stood at this run", self.metrics())) }
+            @if !run.metrics.is_empty() || !run.missing_metrics.is_empty() {
+                (ui::card("Metrics", "Limits as they stood at this run", self.metrics()))
+            }
             @if !self.earlier_attempts.is_empty() { (ui::card("Attempts", "", self.attempts(ui))) }
             div.halves {
                 (ui::card("Details", "", self.details()))
@@ -179,11 +183,19 @@ impl RunPage {
             run.started_at.filter(|_| !run.status.is_end()).map(|start| ui.clock.now.seconds_since(start).round());
         html! {
             div.figures {
-                (ui::figure("Started", ui.time(run.started_at), html! { @if run.started_at.is_some() { (ui.ago(run.started_at)) } }))
+                (ui::figure("Started", ui.time(run.started_at), html! {
+                    @if run.started_at.is_some() { (ui.ago(run.started_at)) }
+                }))
                 @if run.status.is_end() { (ui::figure("Ended", ui.time(run.ended_at), run.status.as_str())) }
-                @else { (ui::figure("Expected to finish", ui.time(run.expected_end), html! { @if run.deadline.is_some() { "due " (ui.time(run.deadline)) } })) }
+                @else {
+                    (ui::figure("Expected to finish", ui.time(run.expected_end), html! {
+                        @if run.deadline.is_some() { "due " (ui.time(run.deadline)) }
+                    }))
+                }
                 (ui::figure("Duration", ui::duration(so_far.or(duration_of(run))), usually("duration_s")))
-                @if let Some(rows) = run.metrics.get("rows") { (ui::figure("Rows written", words::number(rows.value), usually("rows"))) }
+                @if let Some(rows) = run.metrics.get("rows") {
+                    (ui::figure("Rows written", words::number(rows.value), usually("rows")))
+                }
                 @if let Some(outcome) = run.outcome { (ui::figure("Outcome", outcome.as_str(), "")) }
             }
         }
@@ -198,7 +210,8 @@ impl RunPage {
                 td { (ui::metric_title(metric)) }
                 td.num { strong { (words(measure.value)) } }
                 td { (gauge(measure)) }
-                td.num { (ui::or_dash(measure.lower.zip(measure.upper).map(|(low, high)| format!("{} to {}", words(low), words(high))))) }
+                @let limits = measure.lower.zip(measure.upper);
+                td.num { (ui::or_dash(limits.map(|(low, high)| format!("{} to {}", words(low), words(high))))) }
                 td.num { (ui::or_dash(measure.warning_limit.map(words))) }
                 td.num { (ui::or_dash(measure.alert_limit.map(words))) }
                 td.tight {
@@ -216,9 +229,14 @@ impl RunPage {
     }
 
     fn attempts(&self, ui: &Ui) -> Markup {
-        let rows = html! { @for (back, attempt) in [&self.run].into_iter().chain(&self.earlier_attempts).enumerate() { tr {
+        let attempts = [&self.run].into_iter().chain(&self.earlier_attempts);
+        let rows = html! { @for (back, attempt) in attempts.enumerate() { tr {
             td { (attempt.attempt.unwrap_or((self.earlier_attempts.len() + 1 - back) as i32)) }
-            td.tight { @if back > 0 && !attempt.status.is_end() { (ui::badge_saying(Standing::Aborted, "No end")) } @else { (RunRow::of(attempt).badge()) } }
+            td.tight {
+                @if back > 0 && !attempt.status.is_end() {
+                    (ui::badge_saying(Standing::Aborted, "No end"))
+                } @else { (RunRow::of(attempt).badge()) }
+            }
             td.tight { (ui.time(attempt.started_at)) }
             td.num { (ui::duration(duration_of(attempt))) }
             td { @if let Some(detail) = &attempt.detail { code { (ui::shortened(detail, 2000)) } } }
@@ -228,22 +246,33 @@ impl RunPage {
 
     fn details(&self) -> Markup {
         let run = &self.run;
-        let cycle = |kind: &str, name: &str| html! { a href=(links::to("/cycle", [("kind", kind), ("name", name)])) { (name) } };
+        let cycle = |kind: &str, name: &str| {
+            html! {
+                a href=(links::to("/cycle", [("kind", kind), ("name", name)])) { (name) }
+            }
+        };
         let table =
             |name: &Option<Text>| html! { @if let Some(name) = name { a href=(links::table(name)) { (name) } } };
         html! {
             dl.pairs {
                 dt { "Summary" } dd { (run.message) }
-                @for (name, value) in [("Run id", &run.run_id), ("Copy", &run.step_id), ("Environment", &run.environment)] {
+                @let facts = [("Run id", &run.run_id), ("Copy", &run.step_id), ("Environment", &run.environment)];
+                @for (name, value) in facts {
                     @if let Some(value) = value { dt { (name) } dd { (value) } }
                 }
                 @if let Some(id) = &run.cycle_id { dt { "Cycle" } dd { (cycle("cycle_id", id)) } }
                 @if let Some(date) = run.business_date.map(|date| date.to_string()) {
-                    dt { "Business date" } dd { @if run.cycle_id.is_none() { (cycle("business_date", &date)) } @else { (date) } }
+                    dt { "Business date" }
+                    dd { @if run.cycle_id.is_none() { (cycle("business_date", &date)) } @else { (date) } }
                 }
-                @if !run.source_to_target.is_empty() { dt { "Tables" } dd { @for edge in run.source_to_target.iter().take(100) {
-                    div { (table(&edge.source)) @if edge.source.is_some() && edge.target.is_some() { " → " } (table(&edge.target)) }
-                } } }
+                @if !run.source_to_target.is_empty() {
+                    dt { "Tables" }
+                    dd { @for edge in run.source_to_target.iter().take(100) { div {
+                        (table(&edge.source))
+                        @if edge.source.is_some() && edge.target.is_some() { " → " }
+                        (table(&edge.target))
+                    } } }
+                }
                 @if !run.next_events.is_empty() { dt { "Next" } dd { (run.next_events.join(", ")) } }
             }
         }

@@ -72,7 +72,10 @@ pub(crate) fn run_table(rows: &[RunRow], of_many_jobs: bool, ui: &Ui) -> Markup 
         td.tight { a href=(row.run.link()) { (ui.time(row.at)) } }
         td.tight { (row.badge()) }
         @if of_many_jobs {
-            td { a.plain href=(links::job(&row.run.job)) { (row.run.job) } " " span.muted { (ui::step_name(&row.stage, &row.task)) } }
+            td {
+                a.plain href=(links::job(&row.run.job)) { (row.run.job) }
+                " " span.muted { (ui::step_name(&row.stage, &row.task)) }
+            }
         } @else {
             td.tight { (ui::or_dash(row.business_date.map(|date| date.to_string()))) }
         }

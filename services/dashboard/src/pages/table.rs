@@ -57,14 +57,18 @@ impl Page for TablePage {
                     @if nodes.is_empty() { p.quiet { (none) } }
                     ul.list { @for node in nodes { li.spread {
                         span { a.name href=(node.page()) { (node.name) } span.tag { (node.kind_name()) } }
-                        span.when { @if let Some(owner) = &node.owner { (owner) " " } @if let Some(standing) = node.standing { (ui::badge(standing)) } }
+                        span.when {
+                            @if let Some(owner) = &node.owner { (owner) " " }
+                            @if let Some(standing) = node.standing { (ui::badge(standing)) }
+                        }
                     } } }
                 },
             )
         };
         let impact = html! { a.button href=(links::to("/lineage", [("table", &self.name)])) { "Impact" } };
         html! {
-            (ui::heading(html! { (if self.written_by.is_empty() { "Source" } else { "Table" }) }, &self.name, html! {}, impact))
+            @let kind = if self.written_by.is_empty() { "Source" } else { "Table" };
+            (ui::heading(html! { (kind) }, &self.name, html! {}, impact))
             div.halves {
                 (list("Written by", "No watched job writes it.", &self.written_by))
                 (list("Read or checked by", "No watched job reads it.", &self.read_by))

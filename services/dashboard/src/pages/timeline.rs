@@ -126,13 +126,17 @@ impl Timeline {
                         @if let Some(copy) = &row.step_id { span.muted { " [" (copy) "]" } }
                     }
                     svg class={ "span " (row.standing.tone()) } aria-hidden="true" {
-                        rect.fill x=(percent(left)) width=(percent((end_of(row).seconds_since(row.at) / span).max(0.005))) y="20%" height="60%" rx="3" {}
-                        @if let Some(usual) = row.expected_s.map(|usual| left + usual / span).filter(|usual| *usual <= 1.0) {
+                        @let width = (end_of(row).seconds_since(row.at) / span).max(0.005);
+                        @let usual_end = row.expected_s.map(|usual| left + usual / span);
+                        rect.fill x=(percent(left)) width=(percent(width)) y="20%" height="60%" rx="3" {}
+                        @if let Some(usual) = usual_end.filter(|usual| *usual <= 1.0) {
                             line x1=(percent(usual)) x2=(percent(usual)) y1="5%" y2="95%" {}
                         }
                     }
                     span.num { (ui::duration(row.duration_s)) }
-                    span.num.muted.usual { @if let Some(usual) = row.expected_s { "usually " (words::duration(usual)) } }
+                    span.num.muted.usual {
+                        @if let Some(usual) = row.expected_s { "usually " (words::duration(usual)) }
+                    }
                     span.state { @if row.standing != Standing::OK { (ui::badge(row.standing)) } }
                 }
             } }

@@ -52,7 +52,8 @@ impl Series {
 pub(crate) fn legend() -> Markup {
     html! {
         p.legend {
-            @for (class, name) in [("value", "Value"), ("expected", "Expected"), ("warning", "SLA warning"), ("limit", "SLA alert")] {
+            @for (class, name) in [("value", "Value"), ("expected", "Expected"), ("warning", "SLA warning"),
+                ("limit", "SLA alert")] {
                 span { svg.key aria-hidden="true" { line class=(class) x2="100%" y1="50%" y2="50%" {} } (name) }
             }
             span { svg.key aria-hidden="true" { rect.band width="100%" height="100%" {} } "Control limits" }
@@ -99,14 +100,17 @@ pub(crate) fn control_chart(series: &Series, ui: &Ui) -> Markup {
                 a.point href=[ui.href(|| point.run.link())] tabindex=[(!standing.is_trouble()).then_some(-1)] {
                     title { (ui.clock.short(point.at)) ": " (describe(metric, &point.measure)) }
                     @if point.measure.outlier.is_some() { circle.ring cx=(x) cy=(y) r="6.5" {} }
-                    circle class={ "dot " (standing.tone()) } cx=(x) cy=(y) r=(if standing.is_trouble() { "3.2" } else { "2.2" }) {}
+                    circle class={ "dot " (standing.tone()) } cx=(x) cy=(y)
+                        r=(if standing.is_trouble() { "3.2" } else { "2.2" }) {}
                 }
             }
         }
     };
     let outliers = measures().filter(|measure| measure.outlier.is_some()).count();
     let aside = html! {
-        @if let Some(day) = last.measure.crosses_limit_on { span.warn.text { "Reaches its limit on " (crate::clock::day_words(day)) } " · " }
+        @if let Some(day) = last.measure.crosses_limit_on {
+            span.warn.text { "Reaches its limit on " (crate::clock::day_words(day)) } " · "
+        }
         @if outliers > 0 { (super::counted(outliers, "outlier")) " · " }
         @if last.measure.expected.is_none() { "No limits yet · " }
         "last " strong { (words::metric_value(metric, last.measure.value)) }
@@ -194,12 +198,18 @@ pub(crate) fn bar_chart(title: &str, aside: &str, metric: &str, bars: &[Bar]) ->
     let column = |at: usize, class: &str, value: f64| {
         let (top, base) = (axis.place(value), axis.place(0.0));
         let (x, y) = (percent((at as f64 + 0.15) * width), percent(top.min(base)));
-        html! { rect class=(class) x=(x) y=(y) width=(percent(width * 0.7)) height=(percent((base - top).abs())) rx="1.5" {} }
+        html! {
+            rect class=(class) x=(x) y=(y) width=(percent(width * 0.7)) height=(percent((base - top).abs())) rx="1.5" {}
+        }
     };
     let marks = html! {
         @for (at, bar) in bars.iter().enumerate() { @if let Some(value) = bar.value {
             g {
-                title { (bar.day) ": " (words::metric_value(metric, value)) @if bar.failed > 0.0 { ", " (bar.failed) " failed" } }
+                title {
+                    (bar.day) ": " (words::metric_value(metric, value)) @if bar.failed > 0.0 {
+                        ", " (bar.failed) " failed"
+                    }
+                }
                 (column(at, "bar", value))
                 @if bar.failed > 0.0 { (column(at, "bar bad", bar.failed)) }
             }
@@ -242,12 +252,16 @@ pub(crate) fn gauge(measure: &Measure) -> Markup {
         svg.gauge aria-hidden="true" {
             line.grid x2="100%" y1="50%" y2="50%" {}
             @if let Some((lower, upper)) = measure.lower.zip(measure.upper) {
-                rect.band x=(percent(across(lower))) width=(percent(across(upper) - across(lower))) y="15%" height="70%" rx="3" {}
+                rect.band x=(percent(across(lower))) width=(percent(across(upper) - across(lower))) y="15%"
+                    height="70%" rx="3" {}
             }
             @for (class, limit) in [("warning", measure.warning_limit), ("limit", measure.alert_limit)] {
-                @if let Some(x) = limit.map(|limit| percent(across(limit))) { line class=(class) x1=(x) x2=(x) y2="100%" {} }
+                @if let Some(x) = limit.map(|limit| percent(across(limit))) {
+                    line class=(class) x1=(x) x2=(x) y2="100%" {}
+                }
             }
-            circle class={ "dot " (Standing::of_measure(measure).tone()) } cx=(percent(across(measure.value))) cy="50%" r="4.5" {}
+            circle class={ "dot " (Standing::of_measure(measure).tone()) } cx=(percent(across(measure.value)))
+                cy="50%" r="4.5" {}
         }
     }
 }

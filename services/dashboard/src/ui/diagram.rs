@@ -23,16 +23,20 @@ pub(crate) fn diagram(nodes: &[Node], links: &[(usize, usize)], focus: Option<us
     let scale = (PAGE_WIDTH / width as f64).clamp(0.72, 1.0);
     let [shown_width, shown_height] = [width, height].map(|length| (length as f64 * scale).floor());
     html! {
-        div #diagram .scroll { svg.diagram width=(shown_width) height=(shown_height) viewBox={ "0 0 " (width) " " (height) }
-            role="group" aria-label="Lineage graph" {
-            marker #arrow viewBox="0 0 8 8" refX="7" refY="4" markerWidth="6" markerHeight="6" orient="auto" { path d="M0 0L8 4L0 8Z" {} }
+        div #diagram .scroll { svg.diagram width=(shown_width) height=(shown_height)
+            viewBox={ "0 0 " (width) " " (height) } role="group" aria-label="Lineage graph" {
+            marker #arrow viewBox="0 0 8 8" refX="7" refY="4" markerWidth="6" markerHeight="6" orient="auto" {
+                path d="M0 0L8 4L0 8Z" {}
+            }
             @for (from, to) in links {
-                path.link.near[focus == Some(*from) || focus == Some(*to)] d=(curve(corner(*from), corner(*to))) marker-end="url(#arrow)" {}
+                path.link.near[focus == Some(*from) || focus == Some(*to)] d=(curve(corner(*from), corner(*to)))
+                    marker-end="url(#arrow)" {}
             }
             @for (at, node) in nodes.iter().enumerate() {
                 @let (x, y) = corner(at);
                 @let trouble = node.standing.filter(|standing| standing.is_trouble());
-                a href=(node.lineage_page()) class={ "node " (node.kind_name()) " " (trouble.map_or("", |standing| standing.tone())) }
+                a href=(node.lineage_page())
+                    class={ "node " (node.kind_name()) " " (trouble.map_or("", |standing| standing.tone())) }
                     aria-current=[(focus == Some(at)).then_some("true")] {
                     title { (node.name) }
                     rect x=(x) y=(y) width=(WIDTH) height=(HEIGHT) rx=(if node.kind == Kind::Table { 3 } else { 12 }) {}
@@ -42,7 +46,8 @@ pub(crate) fn diagram(nodes: &[Node], links: &[(usize, usize)], focus: Option<us
                         @else if let Some(owner) = &node.owner { " · " (shortened(owner, 16)) }
                     }
                     @if let Some(standing) = trouble {
-                        use.icon href={ "#" (icon_name(standing)) } x=(x + WIDTH - 22) y=(y + 24) width="13" height="13" {}
+                        use.icon href={ "#" (icon_name(standing)) } x=(x + WIDTH - 22) y=(y + 24) width="13"
+                            height="13" {}
                     }
                 }
             }

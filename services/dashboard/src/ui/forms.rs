@@ -27,7 +27,9 @@ impl Button<'_> {
                     p { (self.effect) }
                     input type="hidden" name="action" value=(self.action);
                     input type="hidden" name="subject" value=(self.subject);
-                    @for (name, value) in self.narrowed { @if let Some(value) = value { input type="hidden" name=(name) value=(value); } }
+                    @for (name, value) in self.narrowed {
+                        @if let Some(value) = value { input type="hidden" name=(name) value=(value); }
+                    }
                     (inputs)
                     label { "Reason" input name="reason" maxlength="1000" placeholder="Optional"; }
                     button.primary { (self.label) }

@@ -139,7 +139,11 @@ pub(crate) fn figure(label: &str, value: impl Render, note: impl Render) -> Mark
 pub(crate) fn table(headings: &[&str], rows: Markup) -> Markup {
     html! {
         div.scroll { table {
-            thead { tr { @for heading in headings { th.num[heading.starts_with('#')] { (heading.trim_start_matches('#')) } } } }
+            thead {
+                tr {
+                    @for heading in headings { th.num[heading.starts_with('#')] { (heading.trim_start_matches('#')) } }
+                }
+            }
             tbody { (rows) }
         } }
     }
