@@ -64,3 +64,28 @@ def test_a_batch_keeps_its_good_events_and_names_the_bad(local):
     assert post("/api/v1/lineage/batch", json.dumps([bad])).status_code == 400
     assert post("/api/v1/lineage", json.dumps(bad)).status_code == 400
     assert [status["name"] for status in local.expect("status")] == ["a"]
+
+
+def test_a_squads_token_fixes_the_owner_and_speaks_only_for_its_jobs(local):
+    local.env["BANANA"] = token = "the-token-of-banana-squad"
+    local.configure("""
+        [[security.token]]
+        name = "banana"
+        secret = { env = "BANANA" }
+        access = "publish"
+        squad = "Banana Squad"
+        jobs = ["Bload*"]
+    """).start("sidecar")
+    for path in ("/api/v1/lineage", "/api/v1/lineage/batch"):
+        for name, bearer, codes in [
+            ("Bload1", "wrong", {401}),
+            ("Aload1", token, {403}),
+            ("Bload1", token, {200, 202}),
+        ]:
+            body, headers = [event("START", name, path, 0)], {"Authorization": f"Bearer {bearer}"}
+            assert (
+                requests.post(local.url("sidecar", path), json=body, headers=headers, timeout=60).status_code in codes
+            )
+    assert [(status["name"], status["owner"]) for status in local.expect("status", 2)] == [
+        ("Bload1", "Banana Squad")
+    ] * 2

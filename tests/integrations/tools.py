@@ -6,6 +6,7 @@
 import fcntl
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 
 CACHE = Path.home() / ".cache" / "aspire-servers"
@@ -13,6 +14,7 @@ REQUIREMENTS = {
     "airflow": [
         "apache-airflow==3.4.1",
         "apache-airflow-providers-openlineage==2.20.3",
+        "apache-airflow-providers-sqlite",
         "apache-airflow-providers-standard",
     ],
     # Later versions of dbt-duckdb download a binary while they install.
@@ -23,15 +25,16 @@ REQUIREMENTS = {
 def bin_dir(tool: str) -> Path:
     """The folder that holds the tool's commands and its `python`, installed on first use."""
     home = CACHE / tool
-    installed = home / "installed.txt"
-    wanted = "\n".join(REQUIREMENTS[tool])
+    installed = home / f"installed-{zlib.crc32(' '.join(REQUIREMENTS[tool]).encode()):08x}"
     CACHE.mkdir(parents=True, exist_ok=True)
     with (CACHE / f"{tool}.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not installed.exists() or installed.read_text() != wanted:
-            subprocess.run([sys.executable, "-m", "venv", "--clear", home], check=True)
-            subprocess.run([home / "bin" / "pip", "install", "--quiet", "--no-compile", *REQUIREMENTS[tool]], check=True)
-            installed.write_text(wanted)
+        if not installed.exists():
+            subprocess.run([sys.executable, "-m", "venv", home], check=True)
+            subprocess.run(
+                [home / "bin" / "pip", "install", "--quiet", "--no-compile", *REQUIREMENTS[tool]], check=True
+            )
+            installed.touch()
     return home / "bin"
 
 

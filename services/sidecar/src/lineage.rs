@@ -17,19 +17,18 @@ pub fn routes() -> Router<Intake> {
 
 /// Keeps the good events of a batch, as OpenLineage specifies: its senders do not mend a batch and send it again.
 async fn post_batch(State(intake): State<Intake>, caller: Caller, Body(body): Body) -> Result<Response, Refusal> {
-    let (mut admitted, mut fits) = (Admitted::default(), Ok(()));
+    let (mut admitted, mut taken) = (Admitted::default(), Ok(()));
     let report = tokio::task::block_in_place(|| {
-        formats::read_each(&body[..], &intake.options(), |mut event| {
-            event.owner = caller.squad.clone().or(event.owner);
-            if fits.is_ok() {
-                fits = admitted.push(event);
+        formats::read_each(&body[..], &intake.options(), |event| {
+            if taken.is_ok() {
+                taken = admitted.push_from(&caller, event);
             }
         })
     });
-    fits?;
+    taken.map_err(|refusal| intake.refuse(refusal))?;
     let (received, failed) = (report.records, report.refused_records);
     if report.is_cut_short || failed == received && report.problems.count > 0 {
-        return Err(Refusal::Invalid(report.problems));
+        return Err(intake.refuse(Refusal::Invalid(report.problems)));
     }
     if failed > 0 {
         tracing::warn!(
