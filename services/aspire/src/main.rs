@@ -11,7 +11,7 @@ mod refreshes;
 mod serve;
 mod tail;
 
-use std::io::{ErrorKind, IsTerminal};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -70,7 +70,8 @@ enum Command {
 
 fn main() -> ExitCode {
     let Cli { config, command } = Cli::parse();
-    match execute(command, Config::load(config.as_deref())) {
+    let publishes = matches!(command, Command::Publish(_));
+    let code = match execute(command, Config::load(config.as_deref())) {
         Ok(code) => code,
         // As in `aspire tail runs | head`.
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
@@ -78,7 +79,13 @@ fn main() -> ExitCode {
             eprintln!("aspire: {error:#}");
             ExitCode::FAILURE
         }
+    };
+    if publishes {
+        return code;
     }
+    // Kafka clients may still be closing on their own threads, and OpenSSL's exit handler would free what they use.
+    let _ = std::io::stdout().flush();
+    signal_hook::low_level::exit((code != ExitCode::SUCCESS).into())
 }
 
 fn execute(command: Command, config: Result<Config>) -> Result<ExitCode> {
