@@ -12,7 +12,7 @@ pub(super) const MOST_DATES: usize = 1000;
 /// Tokens kept beyond those of the current inputs, so that an input that drops out and returns is no news.
 const SPARE_TOKENS: usize = 64;
 
-const MOST_DAYS_AHEAD: i64 = 2;
+const MOST_DAYS_AHEAD: i64 = 7;
 
 const HEAD: u8 = 0;
 const SLOT: u8 = 1;
