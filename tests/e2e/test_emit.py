@@ -139,3 +139,18 @@ def test_the_token_goes_only_to_a_server_whose_certificate_is_trusted(local):
         local.cli("emit", "J", "Completed", "--strict", env=local.env | {"SSL_CERT_FILE": str(certificate)})
         server.shutdown()
     assert (seen, kept(local)) == (["Bearer t0ken"], [])
+
+
+def test_an_event_waits_for_a_good_token_and_one_that_the_token_forbids_is_set_aside(local):
+    secret = "a-secret-of-the-finance-squad"
+    local.configure(
+        f'[[security.token]]\nname = "f"\nsecret = "{secret}"\naccess = "publish"\nsquad = "finance"\njobs = ["Bload*"]'
+    )
+    local.cli("emit", "Other", "Started")
+    local.start("sidecar")
+    assert "401" in local.cli("emit", "Bload1", "Started", env=local.env | {"ASPIRE_TOKEN": "wrong"}).stderr
+    assert "403" in local.cli("emit", "Bload2", "Started", "--strict", env=local.env | {"ASPIRE_TOKEN": secret}).stderr
+    assert {event["name"]: event["owner"] for event in local.expect("status", 2)} == dict.fromkeys(
+        ["Bload1", "Bload2"], "finance"
+    )
+    assert [event["name"] for event in kept(local, "*/refused")] == ["Other"]

@@ -97,3 +97,16 @@ def test_the_stated_limits_of_an_event_are_the_servers(local):
         if most := rules.get("maxProperties"):
             entries = [{f"k{n}": 1 for n in range(size)} for size in (most, most + 1)]
             assert accepted(field, entries[0]) and not accepted(field, entries[1]), field
+
+
+def test_tokens_are_asked_for_where_the_document_says(local):
+    secret = "a-token-for-other-jobs"
+    local.configure(f'[[security.token]]\nname = "x"\nsecret = "{secret}"\naccess = "publish"\njobs = ["X*"]')
+    local.start("sidecar")
+    for path in DOCUMENT["paths"].keys() - POSTS:
+        is_open = DOCUMENT["paths"][path]["get"].get("security") == []
+        assert call(local, "get", path).status_code == (200 if is_open else 401)
+    for path in POSTS:
+        media, body = next(examples(path))
+        for token, status in [({}, 401), ({"Authorization": f"Bearer {secret}"}, 403)]:
+            assert call(local, "post", path, data=body, headers={"Content-Type": media, **token}).status_code == status
