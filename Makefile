@@ -34,8 +34,8 @@ test-integrations: test-tools build ## Real Airflow, dbt and OpenSearch, the man
 test-shared: test-tools build ## Checks on third-party samples, which are kept outside the repository in ../shared
 	$(PYTEST) tests/shared
 
-chaos: test-tools release ## The long fault run; ARGS="--seed 7 --faults 50" changes it
-	$(SCRIPT) -m chaos $(ARGS)
+chaos: test-tools build release ## The long fault run; ARGS="--seed 7 --faults 50" changes it
+	ASPIRE_DEBUG_BINARY=$(DEBUG) $(SCRIPT) -m chaos $(ARGS)
 
 bench: test-tools release ## Side by side with the peers; ARGS="stats" runs one comparison
 	scripts/install bench

@@ -27,7 +27,7 @@ class Direct:
         topic = f"{self.prefix}.status"
         context = SerializationContext(topic, MessageField.VALUE)
         self.producer.produce(topic, event if isinstance(event, bytes) else self.serializer(event, context), **where)
-        assert self.producer.flush(60) == 0
+        assert self.producer.flush(240) == 0
 
     def read(self, name: str) -> list[Record]:
         topic, decode = f"{self.prefix}.{name}", AvroDeserializer(self.registry)

@@ -61,11 +61,10 @@ class System:
     def url(self, service: str, path: str = "") -> str:
         return f"http://127.0.0.1:{self.ports[service]}{path}"
 
-    def launch(self, command: str, *arguments: str) -> subprocess.Popen[bytes]:
+    def launch(self, command: str, *arguments: str, binary: Path = BINARY, **options: Any) -> subprocess.Popen[bytes]:
         with (self.folder / f"{command}.log").open("ab") as log:
-            process = subprocess.Popen(
-                [BINARY, command, *arguments], env=self.env, stdout=log, stderr=log, cwd=self.folder
-            )
+            options = {"env": self.env, "stdout": log, "stderr": log, "cwd": self.folder} | options
+            process = subprocess.Popen([binary, command, *arguments], **options)
         self.processes[command] = process
         return process
 

@@ -19,7 +19,7 @@ const PROBES_PER_PARTITION_CHECK: u32 = 8;
 pub struct Probe {
     pub asked: Instant,
     pub asked_at: Time,
-    /// One for each lane.
+    /// One for each lane, and perhaps more after those.
     pub ends: Vec<i64>,
 }
 
@@ -47,12 +47,19 @@ pub fn probe(clients: &Clients, lanes: &[Lane]) -> Result<Probe> {
 /// Probes until the receiver is dropped. An error means that the lanes are no longer the topics' partitions.
 pub fn keep_probing(
     clients: Arc<Clients>,
-    lanes: Vec<Lane>,
+    mut lanes: Vec<Lane>,
     signal: Signal,
 ) -> Result<Receiver<Result<Option<Probe>>>> {
     let mut topics: Vec<String> = lanes.iter().map(|lane| lane.topic.clone()).collect();
     topics.dedup();
     let counts = topics.iter().map(|topic| clients.partition_count(topic)).collect::<Result<Vec<_>>>()?;
+    // A sidecar waits for every partition of `status`, so the loss of another replica's partition delays ours too.
+    if let Some(status) = lanes.iter().find(|lane| lane.channel == Channel::Public(Topic::Status)).cloned() {
+        let ours: Vec<i32> =
+            lanes.iter().filter(|lane| lane.topic == status.topic).map(|lane| lane.partition).collect();
+        let others = (0..clients.partition_count(&status.topic)?).filter(|partition| !ours.contains(partition));
+        lanes.extend(others.map(|partition| Lane { partition, ..status.clone() }));
+    }
     let (sender, receiver) = channel();
     let round = move |number: u32| {
         if number.is_multiple_of(PROBES_PER_PARTITION_CHECK) {

@@ -20,6 +20,8 @@ use crate::signal::Signal;
 
 /// How old a probe may be and still prove that we are level.
 const FRESH: Duration = Duration::from_secs(1);
+/// With no newer probe than this, a silent lane may be out of reach and not empty, so the others must wait for it.
+const STALE: Duration = Duration::from_secs(3);
 const UPKEEP_EVERY: Duration = Duration::from_millis(250);
 
 struct Feed {
@@ -139,7 +141,8 @@ impl KafkaSource {
         {
             self.reached = Some(probe);
         }
-        if self.awaits_records() {
+        let newest = self.ahead.back().or(self.reached.as_ref());
+        if self.awaits_records() || newest.is_none_or(|probe| probe.asked.elapsed() > STALE) {
             return Ok(None);
         }
         let heads = || {

@@ -1,6 +1,7 @@
 //! Kafka transactions.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -90,11 +91,25 @@ impl Writer for KafkaWriter {
             matches!(lane.channel, Channel::Inbox(_)) || self.committed.get(at) != Some(&lane.next)
         });
         let offsets = list_of(sent.map(|(_, lane)| (lane, Offset::Offset(lane.next))))?;
+        crash_point("before-offsets");
         self.producer.send_offsets_to_transaction(&offsets, &self.generation, TRANSACTION_TIMEOUT)?;
         self.flush()?;
+        crash_point("before-commit");
         self.producer.commit_transaction(TRANSACTION_TIMEOUT)?;
+        crash_point("after-commit");
         self.in_transaction = false;
         self.committed = lanes.iter().map(|lane| lane.next).collect();
         Ok(())
+    }
+}
+
+/// In a debug build, the fault harness can have the process die at one step of its third commit.
+fn crash_point(step: &str) {
+    static PASSED: AtomicU32 = AtomicU32::new(0);
+    if cfg!(debug_assertions)
+        && std::env::var("TEST_CRASH_AT").is_ok_and(|chosen| chosen == step)
+        && PASSED.fetch_add(1, Ordering::Relaxed) == 2
+    {
+        std::process::abort();
     }
 }

@@ -25,9 +25,9 @@ struct Hold {
 }
 
 impl Clock {
-    /// A restart is a gap too, since a hold is not stored.
-    pub fn resumed_at(now: Option<Time>) -> Clock {
-        Clock { now: now.map(|now| now - GAP - GAP), hold: None }
+    /// A hold is not stored, and the restart may have been caused by an outage: so it always begins with one.
+    pub fn resumed(stored: Option<Time>, wall: Time) -> Clock {
+        Clock { now: stored, hold: stored.map(|_| Hold { since: wall, until: wall + DRAIN }) }
     }
 
     pub fn now(&self) -> Option<Time> {
@@ -41,10 +41,22 @@ impl Clock {
     pub fn advance(&mut self, to: Time) {
         match self.now {
             Some(now) if to <= now => return,
-            Some(now) if to > now + GAP => self.hold = Some(Hold { since: to, until: to + DRAIN }),
+            Some(now) if to > now + GAP => self.hold_from(to),
             _ => drop(self.hold.take_if(|hold| hold.until <= to)),
         }
         self.now = Some(to);
+    }
+
+    /// Called when the service itself could not go on, though the records that it then reads may show no gap.
+    pub fn stalled(&mut self, since: Time, until: Time) {
+        if until > since + GAP {
+            self.hold_from(until);
+        }
+    }
+
+    fn hold_from(&mut self, since: Time) {
+        let since = self.hold.as_ref().map_or(since, |earlier| earlier.since.max(since));
+        self.hold = Some(Hold { since, until: since + DRAIN });
     }
 
     /// An event that sat in a spool shows that its sidecar is still draining.
@@ -84,8 +96,17 @@ mod tests {
     }
 
     #[test]
+    fn a_stall_holds_timers_through_a_backlog_that_has_no_gap() {
+        let mut clock = Clock::default();
+        clock.stalled(second(0), second(2));
+        assert_eq!(released(&mut clock, 0, |now| now), 0);
+        clock.stalled(second(0), second(60));
+        assert_eq!(released(&mut clock, 1, |now| now), 70);
+    }
+
+    #[test]
     fn a_draining_spool_prolongs_the_hold_but_not_for_ever() {
-        let mut clock = Clock::resumed_at(Some(second(0)));
+        let mut clock = Clock::resumed(Some(second(0)), second(7200));
         assert_eq!(released(&mut clock, 7200, |now| if now <= 7260 { 100 } else { now }), 7265);
         assert_eq!(released(&mut clock, 9000, |now| now - 60), 9300);
     }

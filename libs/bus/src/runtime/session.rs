@@ -26,6 +26,8 @@ const MOST_AHEAD_S: f64 = 300.0;
 pub struct Session<'a, H: Host> {
     source: Box<dyn Source>,
     assignment: Assignment,
+    /// When the last turn that got an answer from the log began.
+    heard_at: Time,
     work: Work<'a, H>,
 }
 
@@ -55,7 +57,7 @@ impl<'a, H: Host> Session<'a, H> {
         let source = bus.log.source(lanes, control.signal.clone())?;
         let work = Work {
             decoder: Decoder::new(&bus.catalog),
-            clock: Clock::resumed_at(shards.stored_clock()),
+            clock: Clock::resumed(shards.stored_clock(), Time::now()),
             runner,
             shards,
             transaction,
@@ -64,7 +66,7 @@ impl<'a, H: Host> Session<'a, H> {
             uncommitted_records: 0,
             committed_at: Instant::now(),
         };
-        Ok(Session { source, assignment, work })
+        Ok(Session { source, assignment, heard_at: Time::now(), work })
     }
 
     /// Returns when the assignment changes or the service stops.
@@ -94,20 +96,22 @@ impl<'a, H: Host> Session<'a, H> {
 
     /// Applies one transaction's worth of input. Gives whether there is none left for now.
     fn read(&mut self) -> Result<bool> {
-        let began = Instant::now();
-        let latest = Time::now().plus_seconds(MOST_AHEAD_S);
+        let (began, wall) = (Instant::now(), Time::now());
+        let latest = wall.plus_seconds(MOST_AHEAD_S);
+        self.work.clock.stalled(self.heard_at, wall);
         let mut dry_since = None;
         loop {
             match self.source.next()? {
                 Next::Record(raw) => {
                     self.work.apply(raw, raw.appended_at.min(latest))?;
-                    dry_since = None;
+                    (dry_since, self.heard_at) = (None, wall);
                     let due = self.work.uncommitted_records.is_multiple_of(RECORDS_PER_TIME_CHECK);
                     if due && (began.elapsed() > LONGEST_TRANSACTION || self.work.transaction.is_full()) {
                         break;
                     }
                 }
                 Next::Level(since) => {
+                    self.heard_at = wall;
                     self.work.apply_updates();
                     self.work.caught_up(since);
                     return Ok(true);
