@@ -247,3 +247,55 @@ def test_a_phone_shows_local_times_and_says_when_the_page_is_stale(local, browse
         expect(page.get_by_role("alert")).to_contain_text("The dashboard does not answer.")
         local.start()
         expect(page.locator("#stale")).to_be_hidden()
+
+
+def test_a_form_on_another_site_gives_no_command(local, page, receiver):
+    local.start("dashboard")
+    form = f"""<form method=post action="{local.url("dashboard", "/commands")}">
+        <input name=action value=Retire><input name=subject value=load><button>Go</button></form>"""
+    receiver.answer = lambda _: (200, {"Content-Type": "text/html"}, form.encode())
+    page.goto(receiver.url)
+    with page.expect_response(local.url("dashboard", "/commands")) as reply:
+        page.get_by_role("button").click()
+    assert reply.value.status == 403
+    assert local.tail("commands") == []
+
+
+def test_only_an_operators_token_changes_anything_and_its_name_is_recorded(local):
+    for name, access in [("viewer", "read"), ("steward", "operate")]:
+        local.env[name.upper()] = f"{name}-0123456789abcdef"
+        token = f'[[security.token]]\nname = "{name}"\naccess = "{access}"\nsecret = {{ env = "{name.upper()}" }}\n'
+        local.configure(local.config.read_text() + token)
+    local.start("dashboard")
+
+    def statuses(auth):
+        note = {"about": "Table", "subject": "B", "text": "mine"}
+        options = {"auth": auth, "allow_redirects": False, "timeout": 60}
+        replies = [
+            local.http.get(local.url("dashboard", "/api/v1/now"), **options),
+            local.http.post(local.url("dashboard", "/api/v1/notes"), json=note, **options),
+            local.http.post(local.url("dashboard", "/notes"), data={**note, "subject": "C"}, **options),
+            local.http.post(local.url("dashboard", "/commands"), data={"action": "Retire", "subject": "a"}, **options),
+        ]
+        return ["done" if reply.ok else reply.status_code for reply in replies]
+
+    assert statuses(None) == [401] * 4
+    assert statuses(("", local.env["VIEWER"])) == ["done", 403, 403, 403]
+    assert statuses(("", local.env["STEWARD"])) == ["done"] * 4
+    assert [record["by"] for record in local.tail("notes") + local.tail("commands")] == ["steward"] * 3
+
+
+def test_a_bad_note_or_command_is_refused_with_its_cause(local):
+    local.start("dashboard")
+    note = {"about": "Job", "subject": "load"}
+    for path, body, status, cause in [
+        ("/api/v1/notes", {"json": {**note, "text": "x" * 20_001}}, 400, "at most 20000 bytes"),
+        ("/api/v1/notes", {"json": {**note, "about": "Cube"}}, 400, "Job or Table"),
+        ("/api/v1/notes", {"json": {**note, "by": "somebody else"}}, 400, "unknown field `by`"),
+        ("/notes", {"data": {**note, "attributes": "no colon"}}, 400, "name: value"),
+        ("/commands", {"data": {"action": "Mute", "subject": "load"}}, 400, "mute needs"),
+        ("/commands", {"data": {"action": "Fire", "subject": "cube"}}, 404, "No refresh"),
+    ]:
+        reply = local.http.post(local.url("dashboard", path), timeout=60, **body)
+        assert (reply.status_code, cause in reply.text) == (status, True), reply.text
+    assert local.tail("notes") + local.tail("commands") == []
