@@ -47,11 +47,11 @@ class Topics:
         ends = [TopicPartition(f"{self.prefix}.{name}", partition, -1) for partition in range(PARTITIONS)]
         return sum(end.offset for end in self.asker.offsets_for_times(ends, 10))
 
-    def count(self, name: str) -> int:
+    def count(self, name: str, partitions: int = PARTITIONS) -> int:
         reader = Consumer(self.settings | {"enable.partition.eof": True, "fetch.queue.backoff.ms": 10})
-        reader.assign([TopicPartition(f"{self.prefix}.{name}", partition, 0) for partition in range(PARTITIONS)])
+        reader.assign([TopicPartition(f"{self.prefix}.{name}", partition, 0) for partition in range(partitions)])
         records = ends = 0
-        while ends < PARTITIONS:
+        while ends < partitions:
             for record in reader.consume(10_000, 0.2):
                 ends, records = (ends + 1, records) if record.error() else (ends, records + 1)
         reader.close()

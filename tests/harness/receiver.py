@@ -1,5 +1,6 @@
 """An HTTP server that records what it is sent."""
 
+import contextlib
 import json
 import threading
 from collections.abc import Callable
@@ -48,6 +49,11 @@ class Receiver:
                 self.wfile.write(body)
 
             do_GET = do_HEAD = do_POST = do_PUT = do_PATCH = do_DELETE = respond
+
+            def handle(self) -> None:
+                # Tests kill callers.
+                with contextlib.suppress(ConnectionError):
+                    super().handle()
 
             def log_message(self, *_: object) -> None:
                 pass

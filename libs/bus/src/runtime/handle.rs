@@ -11,7 +11,7 @@ use events::{Record, Time};
 use crate::signal::Signal;
 
 /// Longer than the longest transaction while catching up.
-const ANSWER_WITHIN: Duration = Duration::from_secs(3);
+const ANSWER_WITHIN: Duration = Duration::from_secs(4);
 
 type Question<M> = Box<dyn FnOnce(&[M]) + Send>;
 pub type Update<M> = Box<dyn FnOnce(&mut M, Time, &mut Vec<Record>) + Send>;
@@ -84,7 +84,7 @@ impl<M> Handle<M> {
         Handle { control, thread: Arc::new(Mutex::new(Some(thread))) }
     }
 
-    /// Looks at the committed state of this replica's machines, of which a standby has none. Blocks for up to three
+    /// Looks at the committed state of this replica's machines, of which a standby has none. Blocks for up to four
     /// seconds, and gives `None` while the replica is restoring or cannot commit.
     pub fn inspect<T: Send + 'static>(&self, look: impl FnOnce(&[M]) -> T + Send + 'static) -> Option<T> {
         if !self.liveness().ready {

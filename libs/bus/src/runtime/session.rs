@@ -14,7 +14,7 @@ use crate::catalog::Decoder;
 use crate::log::{Assignment, Channel, Member, Next, Raw, Source};
 
 /// State is written once per commit, so a backlog goes quickest in long transactions. When level, we commit at once.
-const LONGEST_TRANSACTION: Duration = Duration::from_secs(1);
+const LONGEST_TRANSACTION: Duration = Duration::from_secs(2);
 /// How long an open transaction waits for records that are known to be on their way.
 const WAIT_FOR_MORE: Duration = Duration::from_millis(100);
 /// Input that changed nothing can be read again after a crash, so its positions are in no hurry.
