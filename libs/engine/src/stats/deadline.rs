@@ -77,6 +77,11 @@ impl Deadline {
         self.miss_foreseen
     }
 
+    /// The next start takes the schedule up afresh, from the tick after it.
+    pub fn drop_schedule(&mut self) {
+        *self = Deadline { met_at: self.met_at, loaded: self.loaded, ..Deadline::default() };
+    }
+
     fn is_met(&self, period: &Period) -> bool {
         self.met_at > Some(period.from)
     }

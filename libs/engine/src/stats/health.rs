@@ -120,6 +120,10 @@ impl Standing {
         }
     }
 
+    pub fn keep_only_last_success(&mut self) {
+        *self = Standing { last_success: self.last_success, ..Standing::default() };
+    }
+
     /// An operator has seen what ended badly, and wants no more pages for it.
     pub fn acknowledge(&mut self) {
         self.unfiled_page = None;

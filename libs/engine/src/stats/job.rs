@@ -17,8 +17,8 @@ use super::verdicts::Judged;
 use super::{Step, say};
 use crate::runs::{self, Change, Closure, Runs};
 
-const SUMMARY: u8 = 0;
-const SERIES: u8 = 1;
+pub(super) const SUMMARY: u8 = 0;
+pub(super) const SERIES: u8 = 1;
 
 /// A silent job is forgotten after this long, which a yearly one just outlasts.
 const FORGET_AFTER: SignedDuration = SignedDuration::from_hours(400 * 24);
@@ -99,8 +99,9 @@ impl Job {
     /// The configuration may have changed since the state was stored.
     pub fn start(&mut self, is_awaited: bool, step: &mut Step) {
         self.is_awaited = is_awaited;
-        let (runs, watch, settings) = self.parts(step);
-        if !watch.summary.retired && (is_awaited || !runs.is_empty() || watch.summary.deadline.next().is_some()) {
+        let (_, watch, settings) = self.parts(step);
+        let was_seen = watch.summary.first_heard.is_some();
+        if !watch.summary.retired && (is_awaited || was_seen || watch.summary.deadline.next().is_some()) {
             watch.changed |= watch.summary.follow_schedule(settings, step);
         }
     }

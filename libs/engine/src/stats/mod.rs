@@ -8,6 +8,7 @@ mod deadline;
 mod health;
 mod job;
 mod judge;
+mod lasting;
 mod past;
 mod say;
 mod series;
@@ -23,6 +24,7 @@ use machine::{Changes, Keyed, Machine, Start, StateError};
 pub use config::{Config, JobConfig};
 pub use health::{Health, Overrun};
 pub use judge::is_empty_load;
+pub use lasting::lasting;
 pub use past::History;
 pub use say::was_superseded;
 

@@ -1,7 +1,10 @@
 //! Imported events beside live ones.
 
+use engine::stats::{Stats, lasting};
 use events::Phase::*;
 use events::{Record, Status};
+
+use machine::{Machine, Replay};
 
 use crate::bench::*;
 
@@ -63,4 +66,26 @@ fn an_import_does_not_double_runs_that_were_seen_live() {
         || (0..40).flat_map(|day| [load(day, 1.0), event(Started, at(day, 7, 0)), event(Completed, at(day, 8, 0))]);
     let mut bench = Bench::new("");
     assert_eq!(bench.send(events()).forget_outputs().deliver(events().map(With::historical)).replay.outputs, []);
+}
+
+#[test]
+fn a_restored_backup_keeps_its_baselines_and_pages_for_nothing_past() {
+    for (due, later_findings) in [("", 0), ("due = '0 10 * * *'", 1)] {
+        let text = format!("{THREE_SIGMA}{due}");
+        let mut bench = Bench::new(&text);
+        bench.send((0..20).map(|day| load(day, 1000.0))).send([load(20, 0.0), event(Failed, at(20, 6, 0))]);
+        bench.send([event(Started, at(20, 5, 30)).id("hung")]).until(at(21, 11, 0));
+        let mut machine = Stats::new(config(&text).unwrap(), |_| true);
+        for (key, value) in bench.replay.commit() {
+            if let Some((name, value)) = lasting(key, value).unwrap() {
+                assert_eq!(name, "load");
+                machine.restore(key, &value).unwrap();
+            }
+        }
+        bench.replay = Replay::new(machine, at(50, 0, 0));
+        let health = bench.until(at(50, 9, 0)).health();
+        assert!(!(health.failed || health.empty_load || health.sla_pages || health.deadline_missed || health.overdue));
+        assert_eq!(bench.replay.outputs, []);
+        assert_eq!((bench.until(at(50, 11, 0)).replay.outputs.len(), bench.samples()), (later_findings, 20));
+    }
 }
