@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use bus::Handle;
 use engine::refresh::{Order, Refresher, Ticket, Tried};
-use events::Text;
+use events::{Text, Time};
 use prometheus::IntCounterVec;
 use reqwest::Client;
 use tokio::sync::{mpsc, oneshot};
@@ -98,6 +98,7 @@ impl Courier {
     }
 
     fn report(&self, ticket: Ticket, tried: Tried) {
-        self.machine.update(move |machine, now, out| machine.finish(&ticket, tried, now, out));
+        let ended = Time::now();
+        self.machine.update(move |machine, now, out| machine.finish(&ticket, tried, now.max(ended), out));
     }
 }

@@ -23,6 +23,8 @@ pub(super) struct Decider {
     /// The rules that have a try in flight.
     pub sending: BTreeSet<Text>,
     pub dry_run: bool,
+    /// A try's result comes with the real time, which the log's clock may not have reached.
+    latest: Time,
 }
 
 /// Which of a rule's dates a change to a run concerns.
@@ -37,7 +39,13 @@ pub(super) enum Scope {
 
 impl Decider {
     pub fn new(dry_run: bool) -> Decider {
-        Decider { states: Keyed::new(SPACE), pending: BTreeSet::new(), sending: BTreeSet::new(), dry_run }
+        Decider {
+            states: Keyed::new(SPACE),
+            pending: BTreeSet::new(),
+            sending: BTreeSet::new(),
+            dry_run,
+            latest: Time(0),
+        }
     }
 
     /// Brings the stored rules into line with the configured ones.
@@ -152,6 +160,8 @@ impl Decider {
         act: impl FnOnce(&mut Turn),
     ) {
         let Some(rule) = rules.get(name) else { return };
+        self.latest = self.latest.max(now);
+        let now = self.latest;
         let is_sending = self.states.update(name, |state| {
             act(&mut Turn { rules, rule, router, state, now, out, delivers: rule.delivers && !self.dry_run });
             state.head.delivery.as_ref().is_some_and(|delivery| delivery.retry_at.is_none())

@@ -14,6 +14,8 @@ pub(super) struct Line<'a> {
     pub selector: &'a Selector,
     pub check: bool,
     pub found: Option<Found<'a>>,
+    /// Known from other dates even when the job has not run for this one.
+    owner: Option<&'a Text>,
     pub state: InputState,
     pub reason: Option<Text>,
     /// Whether its input is met with its help, as opposed to an alternative that is not.
@@ -51,7 +53,7 @@ impl Line<'_> {
             check: self.check,
             state: self.state,
             reason: self.reason.clone(),
-            owner: self.found.and_then(|found| found.job.owner().cloned()),
+            owner: self.owner.cloned(),
             table: matches!(self.selector.source, Source::Table(_)).then(|| self.selector.written.clone()),
             run_id: run.and_then(|run| run.run_id.clone()),
             run_key: run.map(|run| run.run_key.clone()),
@@ -132,14 +134,22 @@ impl<'a> Inquiry<'a> {
     fn gather(&self, input: &'a Input, check: bool) -> Alternatives<'a> {
         let mut alternatives = Vec::new();
         for selector in &input.any {
-            let line = |found| Line { selector, check, found, state: InputState::Ready, reason: None, counts: false };
+            let line = |found, owner| Line {
+                selector,
+                check,
+                found,
+                owner,
+                state: InputState::Ready,
+                reason: None,
+                counts: false,
+            };
             let members = self.router.members(&selector.source).filter(|(name, _)| **name != self.rule.report_as);
             let mut lines: Vec<Line> = members
                 .filter_map(|(name, job)| Some(Found { name, job, run: job.standing(selector, check, self.date)? }))
-                .map(|found| line(Some(found)))
+                .map(|found| line(Some(found), found.job.owner()))
                 .collect();
             if lines.is_empty() {
-                lines.push(line(None));
+                lines.push(line(None, self.router.members(&selector.source).find_map(|(_, job)| job.owner())));
             }
             alternatives.push(lines);
         }

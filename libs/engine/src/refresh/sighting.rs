@@ -5,7 +5,7 @@ use events::{Day, EventType, Id, Outcome, OutlierKind, Phase, Run, Text, Time, f
 use serde::{Deserialize, Serialize};
 
 use super::input::{Selector, Source, name_key, table_key};
-use crate::runs::{Change, MOST_AHEAD};
+use crate::runs::{Change, MOST_AHEAD, WILL_RETRY};
 
 const MOST_KEYS: usize = 1000;
 
@@ -18,7 +18,7 @@ pub(super) struct Sighting {
     pub task: Option<Text>,
     pub date: Option<Day>,
     pub is_check: bool,
-    /// Never Running, as a heartbeat changes nothing for a rule.
+    /// Started until it ends: a heartbeat, or a failure that will be retried, changes nothing for a rule.
     pub phase: Phase,
     pub outcome: Option<Outcome>,
     /// It sent no end, and was aborted on its behalf.
@@ -53,7 +53,9 @@ impl Sighting {
     /// `before` is what was known of the same run.
     pub fn of(change: &Change<()>, before: Option<&Sighting>, appended_at: Time, applied_at: Time) -> Sighting {
         let run = &change.run;
-        let phase = if run.status == Phase::Running { Phase::Started } else { run.status };
+        let is_retrying = run.status == Phase::Failed && run.labels.get(WILL_RETRY).is_some();
+        let phase = if run.status == Phase::Running || is_retrying { Phase::Started } else { run.status };
+        let end = run.ended_at.filter(|_| !is_retrying);
         let unfinished = || Id::of(&*run.run_key).and_number(run.attempt.unwrap_or(0)).and([u8::from(phase.is_end())]);
         let token = change.completion().unwrap_or_else(unfinished).short();
         let same = before.filter(|before| before.token == token);
@@ -77,7 +79,7 @@ impl Sighting {
             outcome: run.outcome,
             closed: change.closure.is_some(),
             started_at: start.map(|start| sane(run.started_at.or(known_start).unwrap_or(start), known_start)),
-            ended_at: known_end.and_then(|known| known.ended_at).or(run.ended_at.map(|end| sane(end, None))),
+            ended_at: known_end.and_then(|known| known.ended_at).or(end.map(|end| sane(end, None))),
             stated_ends: run
                 .ended_at
                 .map(|end| (known_end.and_then(|k| k.stated_ends).map_or(end, |ends| ends.0), end)),

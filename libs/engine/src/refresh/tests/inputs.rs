@@ -54,6 +54,15 @@ fn a_newer_start_or_failure_withdraws_an_input() {
 }
 
 #[test]
+fn a_failure_that_will_be_retried_is_still_running() {
+    let ticket = Rule { after: inputs("'A'"), on: vec![Trouble::Failure], ..Rule::named("ticket".into()) };
+    let retried = Status { labels: [("will_retry", "true".into())].into_iter().collect(), ..failed("A/1", 2) };
+    let mut bench = Bench::new([rule("'A'"), ticket]);
+    bench.send([started("A/1", 1), retried]).assert_stands(0, Waiting, "A is running");
+    bench.send([started("A/1", 3), done("A/1", 4)]).assert_stands(1, Succeeded, "cube");
+}
+
+#[test]
 fn event_times_decide_and_not_arrival() {
     let mut bench = Bench::new([rule("'A', 'B'")]);
     bench.send([failed("A/2", 20), done("A/1", 10), done("B/1", 30)]).assert_stands(0, Blocked, "A failed");
