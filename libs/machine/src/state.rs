@@ -61,8 +61,8 @@ impl<'a> Changes<'a> {
     }
 }
 
-/// Splits what [`Changes::of_entity`] joined, less the space: name, part and the part's key.
-pub(crate) fn split_key(key: &[u8]) -> Result<(&str, u8, &[u8]), StateError> {
+/// The parts of an entry's key: the entity's name, the part, and the part's own key.
+pub fn split_key(key: &[u8]) -> Result<(&str, u8, &[u8]), StateError> {
     let ((_space, name, part), rest) = postcard::take_from_bytes::<(u8, &str, u8)>(key)?;
     Ok((name, part, rest))
 }

@@ -23,10 +23,6 @@ static LAST_ERROR: Mutex<Option<(Instant, String)>> = Mutex::new(None);
 const REPEAT_AFTER: Duration = Duration::from_secs(30);
 
 impl ClientContext for Quiet {
-    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
-        tracing::debug!("{facility} {message}");
-    }
-
     fn error(&self, error: KafkaError, reason: &str) {
         use RDKafkaErrorCode::{AllBrokersDown, PartitionEOF};
 
@@ -74,6 +70,8 @@ impl Clients {
             base.set(key, value.reveal()?);
         }
         base.set("bootstrap.servers", &config.brokers).set("allow.auto.create.topics", "false");
+        // A poll gives up after one log event, so an outage's log lines would hide the rebalance queued behind them.
+        base.set_log_level(RDKafkaLogLevel::Emerg);
         base.create_native_config().map_err(|error| match error {
             // The crate's own message would quote the value, which may be a secret.
             KafkaError::ClientConfig(_, _, key, _) => {
