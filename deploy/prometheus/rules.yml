@@ -57,8 +57,13 @@ groups:
           max_over_time(aspire:refresh_finding[30s])
           or (aspire:refresh_trouble and on (environment) aspire:blind{service="trigger"})
 
+      # A refresh is also reported as a job, and its failure should page once. The waits let trigger be scraped too.
       - alert: AspireJobFailed
-        expr: aspire:job_trouble{reason="failed"}
+        expr: |
+          aspire:job_trouble{reason="failed"}
+          unless on (environment, name, owner)
+          label_replace(max_over_time(aspire:refresh_trouble{reason="failed"}[1m]), "name", "$1", "refresh", "(.*)")
+        for: 20s
         labels: {severity: page}
         annotations:
           summary: "{{ $labels.name }} failed, and no retry is under way"

@@ -3,6 +3,7 @@
 # Samples are a minute apart, unless a test says otherwise. `stale` is what Prometheus records when a scrape fails.
 rule_files: [rules.yml]
 evaluation_interval: 5s
+group_eval_order: [aspire-jobs, aspire-health]
 
 tests:
   - name: each reason pages, with a link that keeps the name as text
@@ -21,7 +22,7 @@ tests:
       - {series: 'aspire_job_overdue{instance="a",name="j",owner="x"}', values: 1 1 0}
       - {series: 'aspire_job_sla_status{instance="a",name="j",owner="x"}', values: 2 2 0}
     alert_rule_test:
-      - eval_time: 0s
+      - eval_time: 20s
         alertname: AspireJobFailed
         exp_alerts:
           - exp_labels: {name: a&b c, owner: x, reason: failed, severity: page}
@@ -80,12 +81,12 @@ tests:
       - {series: 'aspire_owned_shards{service="stats",instance="new"}', values: _x40 0 0 12x19}
       - {series: 'aspire_job_page{instance="new",name="j",reason="failed"}', values: _x42 1x7 stale}
     promql_expr_test:
-      # One alert, at each of the 601 evaluations.
-      - expr: count_over_time(ALERTS{alertname="AspireJobFailed"}[1h])
+      # One alert, at every evaluation after its first 20 s.
+      - expr: count_over_time(ALERTS{alertname="AspireJobFailed",alertstate="firing"}[1h])
         eval_time: 50m
         exp_samples:
           - labels: '{alertname="AspireJobFailed",alertstate="firing",name="j",reason="failed",severity="page"}'
-            value: 601
+            value: 597
       - expr: group by (service, hides_events) (ALERTS{alertname="AspireBusSick",alertstate="firing"})
         eval_time: 6m
         exp_samples: [{labels: '{service="stats",hides_events="true"}', value: 1}]
@@ -101,9 +102,9 @@ tests:
       - {series: 'aspire_job_page{instance="a",name="j",reason="failed"}', values: 1x3 stale}
       - {series: 'aspire_job_page{instance="b",name="j",reason="failed"}', values: _x5 1x15}
     promql_expr_test:
-      - expr: sum by (alertname) (count_over_time(ALERTS[1h]))
+      - expr: sum by (alertname) (count_over_time(ALERTS{alertstate="firing"}[1h]))
         eval_time: 5m
-        exp_samples: [{labels: '{alertname="AspireJobFailed"}', value: 61}]
+        exp_samples: [{labels: '{alertname="AspireJobFailed"}', value: 57}]
 
   - name: neither a replica that has lost its shards nor another environment's outage keeps a page open
     interval: 1m
@@ -133,6 +134,8 @@ tests:
       - {series: 'aspire_clock_timestamp_seconds{service="trigger",instance="b"}', values: 0x11 720+60x8}
       - {series: 'aspire_refresh_failed{instance="a",refresh="sales cube",owner="x"}', values: 1x9 stale}
       - {series: 'aspire_refresh_failed{instance="b",refresh="sales cube",owner="x"}', values: _x12 1x8}
+      # The refresh's own run, whose failure is no second page.
+      - {series: 'aspire_job_page{instance="s",name="sales cube",owner="x",reason="failed"}', values: 1x20}
       - {series: 'aspire_refresh_overdue{instance="a",refresh="r"}', values: 1 0 stale}
       - {series: 'aspire_refresh_blocked{instance="a",refresh="r"}', values: 1x6 0 stale}
       - {series: 'aspire_refresh_paused{instance="a",refresh="r"}', values: 1x6 0 stale}

@@ -198,7 +198,8 @@ def test_every_query_of_the_grafana_dashboard_finds_data(busy, tmp_path):
         for expression in expressions:
             expression = re.sub(r"\$(environment|owner)", ".*", expression).replace("$__rate_interval", "1m")
             wait_for(lambda expression=expression: query(url, expression), expression)
+        # Each refresh is a job too.
         counts = {panel["title"]: panel["targets"][0]["expr"] for panel in dashboard["panels"]}
-        for title, count in [("Jobs", "2"), ("Jobs paging", "1"), ("Refreshes in trouble", "1")]:
+        for title, count in [("Jobs", "4"), ("Jobs paging", "2"), ("Refreshes in trouble", "1")]:
             expression = re.sub(r"\$\w+", ".*", counts[title])
             wait_for(lambda it=expression, count=count: query(url, it)[0]["value"][1] == count, title)

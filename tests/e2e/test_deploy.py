@@ -36,6 +36,7 @@ def test_a_job_that_starts_before_its_pods_sidecar_is_still_reported(on_kafka):
     on_kafka.configure((ROOT / "deploy/kubernetes/job/aspire.toml").read_text())
     assert on_kafka.cli(*job["command"][1:]).stdout == "loaded\n"
     on_kafka.start("sidecar")
+    wait_for(lambda: on_kafka.metrics("sidecar")["aspire_sidecar_forwarded_events_total"] == 2, "the outbox to be sent")
     assert [(event["status"], event["owner"]) for event in on_kafka.expect("status", 2)] == [
         ("Started", "Banana Squad"),
         ("Completed", "Banana Squad"),
