@@ -2,9 +2,11 @@
 //!
 //! Everything here blocks: call it from a thread of its own, or through `spawn_blocking`.
 
+mod backup;
 mod batch;
 mod catalog;
 mod claim;
+mod doctor;
 mod kafka;
 mod local;
 mod log;
@@ -20,8 +22,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use events::{Record, Topic};
 
+pub use backup::StateWriter;
 pub use batch::{Batch, LARGEST_RECORD, TooLarge};
+pub use catalog::Decoder;
 pub use claim::claim;
+pub use doctor::{Topics, incompatible_schemas};
 pub use log::{Fatal, Positions};
 pub use reader::{Entry, Polled, Reader, Start};
 pub use runtime::{Handle, Host, Liveness, Role, Shard};
@@ -85,6 +90,10 @@ impl Bus {
         let mut outgoing = Outgoing::default();
         outgoing.push(Channel::Public(topic), None, key, |out| out.extend_from_slice(value));
         self.log.append(&outgoing)
+    }
+
+    pub fn decoder(&self) -> Decoder {
+        Decoder::new(&self.catalog)
     }
 
     /// Connects on the first poll.

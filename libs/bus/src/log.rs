@@ -153,6 +153,11 @@ pub trait Log: Send + Sync {
     /// Creates the public topics, or checks them.
     fn prepare(&self) -> Result<()>;
 
+    /// Checks the settings of a channel that exists, and changes nothing.
+    fn check(&self, _channel: Channel) -> Result<()> {
+        Ok(())
+    }
+
     /// Returns once the records are durable.
     fn append(&self, records: &Outgoing) -> Result<()>;
 

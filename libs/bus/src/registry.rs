@@ -104,6 +104,19 @@ impl Registry {
         Ok(post_schema(self.settings()?, self.subject(topic), schema).map_err(|error| self.failure(&error))?.id)
     }
 
+    /// Whether registering our schema for the topic would succeed. Asking changes nothing.
+    pub fn would_accept(&self, topic: Topic) -> Result<bool> {
+        #[derive(serde::Deserialize)]
+        struct Answer {
+            is_compatible: bool,
+        }
+        let url = format!("{}/compatibility/subjects/{}/versions/latest", self.url, self.subject(topic));
+        let request = self.client().build()?.post(url).header(CONTENT_TYPE, "application/vnd.schemaregistry.v1+json");
+        let reply = request.json(&std::collections::BTreeMap::from([("schema", topic.schema_text())])).send()?;
+        Ok(reply.status() == reqwest::StatusCode::NOT_FOUND
+            || reply.error_for_status()?.json::<Answer>()?.is_compatible)
+    }
+
     /// `None` only when the registry says that there is no such id. The crate's `retriable` flag is no guide to that.
     pub fn schema_text(&self, id: u32) -> Result<Option<String>> {
         match get_schema_by_id(id, self.settings()?) {

@@ -122,7 +122,7 @@ fn publishers_defaults(config: Result<Config>) -> publish::Defaults {
 
 fn start_logging() {
     let filter = EnvFilter::try_from_env("ASPIRE_LOG").unwrap_or_else(|_| EnvFilter::new("info"));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false);
+    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).log_internal_errors(false);
     logs.with_ansi(std::io::stderr().is_terminal()).with_writer(std::io::stderr).init();
 }
 

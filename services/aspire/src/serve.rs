@@ -47,7 +47,7 @@ impl Service {
             }
             Service::Stats => stats::start(&config.stats, &config.job, context),
             Service::Trigger => trigger::start(&config.trigger, &config.refresh, &config.job, context),
-            Service::Dashboard => dashboard::start(config.dashboard.clone(), context),
+            Service::Dashboard => dashboard::start(config.dashboard.with_jobs(&config.job), context),
             Service::Export => export::start(config.export.as_ref().context("add an [export] section")?, context),
         }
     }

@@ -49,6 +49,10 @@ impl Log for Kafka {
         self.plan.ensure(&self.clients, &public.chain([(Channel::Schemas, 1)]).collect::<Vec<_>>())
     }
 
+    fn check(&self, channel: Channel) -> Result<()> {
+        topics::check(&*topics::admin(&self.clients)?, channel, &self.clients.topic(channel))
+    }
+
     fn append(&self, records: &Outgoing) -> Result<()> {
         self.appender.append(&self.clients, records)
     }

@@ -28,7 +28,7 @@ impl Plan {
                 missing.push((channel, partitions));
             }
         }
-        let admin = Detached::new(clients.admin().create_with_context(Quiet).map_err(unusable)?);
+        let admin = admin(clients)?;
         if !missing.is_empty() {
             self.create(clients, &admin, &missing)?;
         }
@@ -79,7 +79,11 @@ impl Plan {
     }
 }
 
-fn check(admin: &AdminClient<Quiet>, channel: Channel, name: &str) -> Result<()> {
+pub fn admin(clients: &Clients) -> Result<Detached<AdminClient<Quiet>>> {
+    Ok(Detached::new(clients.admin().create_with_context(Quiet).map_err(unusable)?))
+}
+
+pub fn check(admin: &AdminClient<Quiet>, channel: Channel, name: &str) -> Result<()> {
     let described = wait_for(admin.describe_configs(&[ResourceSpecifier::Topic(name)], &options()))??;
     let config = described.into_iter().next().transpose()?;
     let require = |key: &str, wanted: &str, because: &str| match config
