@@ -103,14 +103,16 @@ fn fold_statement(mut event: Status, run_id: Text, collector: &mut Collector) {
 
 fn describe(source: &Json, event: &mut Status, options: &Options) {
     let facets = &source["run"]["facets"];
+    let airflow = facets["airflow"].or(&facets["airflowDagRun"]);
     event.owner = owner(&source["job"]).or_else(|| source["outputs"].items().iter().find_map(owner));
-    event.business_date = facets["nominalTime"]["nominalStartTime"].as_text().and_then(|slot| day_of(slot, options));
+    // A run that is triggered by hand for a past date has the moment of the trigger as its nominal time.
+    let slot = airflow["dagRun"]["logical_date"].or(&facets["nominalTime"]["nominalStartTime"]);
+    event.business_date = slot.as_text().and_then(|slot| day_of(slot, options));
     event.message = facets["errorMessage"]["message"].as_text().map(tool_message);
     let downstream = facets["jobDependencies"]["downstream"].items().iter();
     event.next_events =
         downstream.filter_map(|next| next["job"]["name"].as_text()).map(place::steady).take(ENTRIES).collect();
 
-    let airflow = facets["airflow"].or(&facets["airflowDagRun"]);
     for (label, value) in [
         ("namespace", &source["job"]["namespace"]),
         ("airflow_run_id", &airflow["dagRun"]["run_id"]),

@@ -108,6 +108,8 @@ fn the_business_date_is_the_slots_local_date_unless_it_is_midnight() {
         event["run"]["facets"]["nominalTime"] = json!({"nominalStartTime": slot, "nominalEndTime": null});
         let options = Options { time_zone: jiff::tz::TimeZone::get(zone).unwrap(), ..options() };
         assert_eq!(read_with(event.to_string(), &options)[0].business_date.unwrap().to_string(), "2021-07-03");
+        event["run"]["facets"]["airflowDagRun"] = json!({"dagRun": {"logical_date": "2020-01-01T12:00:00+00:00"}});
+        assert_eq!(read_with(event.to_string(), &options)[0].business_date.unwrap().to_string(), "2020-01-01");
     }
 }
 
