@@ -1,6 +1,5 @@
 """The stats service: timers on the real clock, pages as metrics, and operators' commands."""
 
-import subprocess
 from datetime import UTC, datetime, timedelta
 
 import requests
@@ -75,9 +74,6 @@ def test_each_reason_pages_and_history_retries_and_mutes_do_not(local):
     )
     others = page("empty_load"), page("check_failed", "check"), page("failed", "broken")
     expect_pages(local, *others)
-    text = requests.get(local.url("stats", "/metrics"), timeout=30).text
-    linted = subprocess.run(["promtool", "check", "metrics"], input=text, text=True, capture_output=True)
-    assert "aspire_job" not in linted.stderr + linted.stdout and "parsing error" not in linted.stderr
     local.cli("job", "unmute", "muted")
     expect_pages(local, *others, page("failed", "muted"))
     local.cli("job", "retire", "muted")

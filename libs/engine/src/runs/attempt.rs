@@ -46,7 +46,7 @@ impl Attempt {
         self.holds(report.time, report.attempt)
     }
 
-    pub fn own<'a>(self, reports: &'a [Report]) -> impl DoubleEndedIterator<Item = &'a Report> {
+    pub fn own(self, reports: &[Report]) -> impl DoubleEndedIterator<Item = &Report> {
         reports.iter().filter(move |report| self.has(report))
     }
 

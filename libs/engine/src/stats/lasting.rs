@@ -1,7 +1,7 @@
 //! What of the stored state is still true long after it was saved.
 
 use events::Text;
-use machine::{StateError, pack, unpack};
+use machine::{StateError, pack, split_key, unpack};
 
 use super::job::{SERIES, SUMMARY, Summary};
 use super::series::Series;
@@ -9,7 +9,7 @@ use super::series::Series;
 /// Takes one entry of a backup. Gives its job's name and the value to restore, if any: what was learned, with nothing
 /// that would page for the past.
 pub fn lasting(key: &[u8], value: &[u8]) -> Result<Option<(Text, Vec<u8>)>, StateError> {
-    let ((_space, name, part), _) = postcard::take_from_bytes::<(u8, &str, u8)>(key)?;
+    let (name, part, _) = split_key(key)?;
     let value = match part {
         SERIES => {
             let mut series: Series = unpack(value)?;

@@ -25,12 +25,20 @@ enum Name {
     Other(Text),
 }
 
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Sla {
+    level: Level,
+    warning: Option<f64>,
+    alert: Option<f64>,
+    crossing: Option<Day>,
+}
+
 /// A [`Measure`] less its value, which the run has.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Judged {
     name: Name,
     limits: Option<[f64; 3]>,
-    sla: Option<(Level, Option<f64>, Option<f64>, Option<Day>)>,
+    sla: Option<Sla>,
     pub outlier: Option<OutlierKind>,
 }
 
@@ -44,7 +52,12 @@ impl Judged {
                 .zip(measure.expected)
                 .zip(measure.upper)
                 .map(|((lower, mid), upper)| [lower, mid, upper]),
-            sla: measure.sla.map(|level| (level, measure.warning_limit, measure.alert_limit, measure.crosses_limit_on)),
+            sla: measure.sla.map(|level| Sla {
+                level,
+                warning: measure.warning_limit,
+                alert: measure.alert_limit,
+                crossing: measure.crosses_limit_on,
+            }),
             outlier: measure.outlier,
         }
     }
@@ -60,7 +73,7 @@ impl Judged {
         if let Some(limits) = self.limits {
             [measure.lower, measure.expected, measure.upper] = limits.map(Some);
         }
-        if let Some((level, warning, alert, crossing)) = self.sla {
+        if let Some(Sla { level, warning, alert, crossing }) = self.sla {
             (measure.sla, measure.warning_limit, measure.alert_limit) = (Some(level), warning, alert);
             measure.crosses_limit_on = crossing;
         }

@@ -51,7 +51,8 @@ fn huge_events_for_one_run_make_no_large_record() {
 
 #[test]
 fn state_stops_growing_with_runs_that_end_or_never_do() {
-    let shapes: [(fn(i64) -> Status, usize); 4] = [
+    type Shape = fn(i64) -> Status;
+    let shapes: [(Shape, usize); 4] = [
         (|n| event(Completed, at(0, 0, n)).id(&n.to_string()), 60),
         (|n| event(Completed, at(0, 0, n)).id(&n.to_string()).task("with no job"), 80),
         (|n| event(Completed, at(0, 0, n)).task("with no job or id"), 60),

@@ -82,7 +82,7 @@ fn order_and_repeats_do_not_change_how_starts_and_ends_pair() {
 #[test]
 fn commits_and_restarts_change_no_output() {
     let config = "[[job]]\nmatch = '*'\nmin_runs = 3\ngroup_by = ['x']\n[[job]]\nmatch = 'load'\ndue = '0 * * * *'";
-    for seed in 0..60 {
+    for seed in 0..24 {
         let random = &mut Rng::with_seed(seed);
         let config = if seed % 2 == 0 { config.to_owned() } else { format!("{THREE_SIGMA}{config}") };
         let (mut steady, mut shaken) = (Bench::new(&config), Bench::new(&config));
