@@ -74,6 +74,12 @@ impl<'a> Collector<'a> {
         self.push(Problem { event, line: Some(line), cause, ..Problem::default() });
     }
 
+    pub fn refuse_wide_object(&mut self, line: usize) {
+        self.report.problems.too_large = true;
+        let most = words::number(self.options.most_values() as f64);
+        self.refuse_syntax(line, format!("a JSON object holds over {most} values"));
+    }
+
     pub fn refuse_input(&mut self, line: Option<usize>, cause: String) {
         self.report.is_cut_short = true;
         self.push(Problem { line, cause, ..Problem::default() });

@@ -9,5 +9,9 @@ pub const EDGES: usize = 1000;
 pub const ENTRIES: usize = 100;
 /// One JSON object before it is read, such as a whole `run_results.json`.
 pub const JSON_BYTES: usize = 128 * 1024 * 1024;
+/// The values of one JSON object, or the cells of CSV rows that wait for a date to settle the order of day and month.
+/// Both take many times the memory of their text, and a sidecar has less to spare than a command.
+pub const LIVE_VALUES: usize = 500_000;
+pub const FILE_VALUES: usize = 20_000_000;
 /// Further problems are only counted.
 pub const LISTED_PROBLEMS: usize = 100;

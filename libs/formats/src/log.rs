@@ -75,29 +75,30 @@ fn read_objects(log: &Appended, not_csv: Option<&str>, collector: &mut Collector
     let (mut at, mut line) = (0, log.line);
     loop {
         let rest = &log.bytes[at..];
-        let rest_of_line = memchr(b'\n', rest).map(|end| end + 1).or(log.is_final.then_some(rest.len()));
+        let rest_of_line = || memchr(b'\n', rest).map(|end| end + 1).or(log.is_final.then_some(rest.len()));
         let length = match rest {
             [] => return at,
             [b' ' | b'\t' | b'\r' | b'\n' | b',' | b']' | 0, ..] | [b'[', b'{' | b'\r' | b'\n' | b']', ..] => 1,
             _ if rest.starts_with(BYTE_ORDER_MARK) => BYTE_ORDER_MARK.len(),
-            [b'{', ..] => {
-                let mut values = serde_json::Deserializer::from_slice(rest).into_iter::<Json>();
-                match (values.next().expect("a value starts here"), rest_of_line) {
-                    (Ok(value), _) => {
-                        collector.begin(line);
-                        json::read_object(&value, collector);
-                        values.byte_offset()
-                    }
-                    (Err(error), Some(length)) if log.is_final || !error.is_eof() => {
+            [b'{', ..] => match Json::parse(rest, collector.options.most_values()) {
+                Ok((value, length)) => {
+                    collector.begin(line);
+                    json::read_object(&value, collector);
+                    length
+                }
+                Err(error) => {
+                    let Some(length) = rest_of_line().filter(|_| log.is_final || !error.is_eof()) else { return at };
+                    if error.is_data() {
+                        collector.refuse_wide_object(line);
+                    } else {
                         let (line, cause) = syntax::explain(&error, rest, line, 0);
                         collector.refuse_input(Some(line), cause);
-                        length
                     }
-                    (Err(_), _) => return at,
+                    length
                 }
-            }
+            },
             _ => {
-                let Some(length) = rest_of_line else { return at };
+                let Some(length) = rest_of_line() else { return at };
                 let text = quoted(String::from_utf8_lossy(&rest[..length]).trim());
                 let why = not_csv.map(|cause| format!(" (the file: {cause})")).unwrap_or_default();
                 collector.refuse_input(Some(line), format!("{text} is not a JSON object{why}"));

@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 use serde::Deserialize;
 
 use crate::keys::{Field, Key};
+use crate::limits;
 
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -49,6 +50,10 @@ impl Options {
     /// These options for input that arrives at `now`.
     pub fn at(&self, now: Time) -> Options {
         Options { now, ..self.clone() }
+    }
+
+    pub(crate) fn most_values(&self) -> usize {
+        if self.arrival == Arrival::Live { limits::LIVE_VALUES } else { limits::FILE_VALUES }
     }
 }
 

@@ -40,7 +40,7 @@ pub(crate) fn read(
     let mut rows = Rows::new(layout);
     let mut dates = Dates::new(layout);
     let (mut row, mut line) = (StringRecord::new(), first_line - 1);
-    loop {
+    while dates.held.len() * layout.headers.len() <= collector.options.most_values() {
         let result = reader.read_record(&mut row);
         let after_previous = line + 1;
         line = after_previous.max((first_line + reader.position().line() as usize).saturating_sub(2));
@@ -156,7 +156,7 @@ impl Dates {
                 }
                 read(row, line, order);
             }
-            None if self.ambiguous.is_some() => self.held.push((row.clone(), line)),
+            None if self.ambiguous.is_some() => self.held.push((row.iter().collect(), line)),
             None => read(row, line, DateOrder::DayFirst),
         }
     }

@@ -57,15 +57,17 @@ pub(crate) fn read(head: Vec<u8>, input: &mut dyn Read, collector: &mut Collecto
 /// False if the text is not JSON.
 fn read_value(window: &mut Window, collector: &mut Collector) -> io::Result<bool> {
     loop {
-        let mut values = serde_json::Deserializer::from_slice(window.rest()).into_iter::<Json>();
-        match values.next().expect("the window starts at a value") {
-            Ok(value) => {
+        match Json::parse(window.rest(), collector.options.most_values()) {
+            Ok((value, length)) => {
                 read_object(&value, collector);
-                let length = values.byte_offset();
                 window.advance(length);
                 return Ok(true);
             }
             Err(error) if error.is_eof() && !window.ended => window.extend()?,
+            Err(error) if error.is_data() => {
+                collector.refuse_wide_object(window.line);
+                return Ok(false);
+            }
             Err(error) => {
                 let (line, cause) = syntax::explain(&error, window.rest(), window.line, window.column());
                 collector.refuse_syntax(line, cause);

@@ -1,11 +1,12 @@
 //! A JSON value that borrows its text from the input and keeps repeated keys.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fmt;
 use std::ops::Index;
 
 use events::{Text, format_text};
-use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde::de::{Error, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::keys::parse_number;
@@ -31,7 +32,26 @@ fn as_map<S: Serializer>(entries: &[Entry], to: S) -> Result<S::Ok, S::Error> {
     to.collect_map(entries.iter().map(|(key, value)| (key, value)))
 }
 
+thread_local! {
+    /// How many more values the one being parsed may hold. serde_json's stream reader takes no seed to carry this.
+    static ROOM: Cell<usize> = const { Cell::new(0) };
+}
+
+fn take_room<E: Error>() -> Result<(), E> {
+    let left = ROOM.get().checked_sub(1).ok_or_else(|| E::custom("too many values"))?;
+    ROOM.set(left);
+    Ok(())
+}
+
 impl<'a> Json<'a> {
+    /// The value that `bytes` start with, and its length. One that holds over `most_values` gives a data error.
+    pub fn parse(bytes: &'a [u8], most_values: usize) -> serde_json::Result<(Json<'a>, usize)> {
+        ROOM.set(most_values);
+        let mut values = serde_json::Deserializer::from_slice(bytes).into_iter();
+        let value = values.next().expect("the caller has skipped the space before it")?;
+        Ok((value, values.byte_offset()))
+    }
+
     pub fn is_blank(&self) -> bool {
         match self {
             Json::Null => true,
@@ -169,6 +189,7 @@ impl<'de> Visitor<'de> for Any {
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Json<'de>, A::Error> {
         let mut items = Vec::new();
         while let Some(item) = list.next_element()? {
+            take_room()?;
             items.push(item);
         }
         Ok(Json::List(items))
@@ -177,6 +198,7 @@ impl<'de> Visitor<'de> for Any {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Json<'de>, A::Error> {
         let mut entries = Vec::new();
         while let Some((Borrowed(key), value)) = map.next_entry()? {
+            take_room()?;
             entries.push((key, value));
         }
         Ok(Json::Object(entries))

@@ -4,6 +4,8 @@ mod datasets;
 mod place;
 mod results;
 
+use std::collections::BTreeMap;
+
 use events::{Day, EventType, Outcome, Phase, Status, Text, format_text};
 
 use crate::collector::Collector;
@@ -177,10 +179,12 @@ fn tasks_in_state<'a>(source: &'a Json, wanted: &'a str) -> impl Iterator<Item =
 
 /// An Airflow task that skips itself sends COMPLETE. Only the DAG's last event tells the truth.
 fn report_skipped_tasks(source: &Json, dag: &Status, collector: &mut Collector) {
-    let durations = &source["run"]["facets"]["airflowState"]["tasksDuration"];
+    let durations = source["run"]["facets"]["airflowState"]["tasksDuration"].entries().iter();
+    let durations: BTreeMap<&str, f64> =
+        durations.filter_map(|(task, seconds)| Some((&**task, seconds.as_count()?))).collect();
     for task in tasks_in_state(source, "skipped") {
         // A task that never began sent nothing that needs correcting.
-        let Some(seconds) = durations[task].as_count().filter(|seconds| *seconds > 0.0) else { continue };
+        let Some(seconds) = durations.get(task).copied().filter(|seconds| *seconds > 0.0) else { continue };
         let stage = place::steady(task);
         collector.accept(Status {
             step_id: (stage != task).then(|| task.into()),

@@ -170,6 +170,7 @@ fn the_receiver_gives_its_owner_and_keeps_to_its_environment() {
 fn limits_are_enforced() {
     let too_large = |input: String| formats::read(input.as_bytes(), &options()).unwrap_err().too_large;
     assert!(too_large(with(&format!(r#""message": "{}""#, "x".repeat(formats::limits::EVENT_BYTES)))));
+    assert!(too_large(with(&format!(r#""next_events": [{}null]"#, "null,".repeat(formats::limits::LIVE_VALUES)))));
     assert!(!too_large(with(&format!(r#""run_id": "{}""#, "x".repeat(513)))));
     let names = serde_json::to_string(&(0..40).collect::<Vec<_>>()).unwrap();
     assert_says(&refusal(with(&format!(r#""sources": {names}, "targets": {names}"#))), &["more than 1000"]);
