@@ -28,7 +28,6 @@ def documented_metrics():
 
 def test_the_rules_pass_their_unit_tests():
     run("promtool", "test", "rules", DEPLOY / "prometheus/rules_test.yml")
-    run("promtool", "check", "config", "--syntax-only", DEPLOY / "prometheus/kubernetes.yml")
 
 
 def test_every_alert_has_a_runbook_entry_a_link_and_a_unit_test():

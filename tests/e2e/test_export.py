@@ -5,6 +5,8 @@ tests/integrations/test_opensearch.py runs it on OpenSearch.
 
 import base64
 import json
+import ssl
+import subprocess
 
 from harness import Receiver, free_port, wait_for
 
@@ -84,3 +86,23 @@ def test_a_refused_login_is_visible_and_reaches_no_log(local):
     assert local.metrics("export")["aspire_export_failing"] == 1
     assert [local.http.get(local.url("export", path)).status_code for path in ("/healthz", "/readyz")] == [200, 503]
     assert "hunter2" not in local.log("export") and login not in local.log("export")
+
+
+def test_an_api_key_goes_only_to_a_cluster_whose_certificate_is_trusted(local, tmp_path):
+    certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
+    make = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=search -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run([*make.split(), "-out", certificate, "-keyout", key], check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    cluster = Cluster()
+    server = Receiver(cluster)
+    server.server.socket = tls.wrap_socket(server.server.socket, server_side=True)
+    with server:
+        export(local, server.url.replace("http:", "https:"), [{"name": "a"}], 'api_key = "a2V5"')
+        wait_for(lambda: "certificate verify failed" in local.log("export"), "the warning")
+        assert server.calls == []
+        local.kill("export")
+        local.env["ASPIRE_EXPORT_CA_FILE"] = str(certificate)
+        local.launch("export")
+        wait_for(lambda: cluster.stored == ["a"], "the document")
+    assert {call.headers["Authorization"] for call in server.calls} == {"ApiKey a2V5"}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import conda
 import pytest
+import requests
 import yaml
 
 from harness import ROOT, Receiver, free_port, wait_for
@@ -103,3 +104,15 @@ def test_the_job_pod_shares_a_lasting_spool_with_its_sidecar():
     assert job["env"][0] in sidecar["env"] and job["volumeMounts"][0] in sidecar["volumeMounts"]
     assert ("ConfigMap", volumes["config"]["configMap"]["name"]) in objects
     assert ("PersistentVolumeClaim", volumes["data"]["persistentVolumeClaim"]["claimName"]) in objects
+
+
+def test_prometheus_accepts_the_scrape_settings_for_kubernetes(tmp_path):
+    # Debian's build has no Kubernetes discovery. With an empty environment, this one knows of no cluster to ask.
+    program, address = conda.prefix("prometheus=2.34") / "bin/prometheus", f"127.0.0.1:{free_port()}"
+    arguments = [f"--config.file={ROOT}/deploy/prometheus/kubernetes.yml", f"--web.listen-address={address}"]
+    with subprocess.Popen([program, *arguments], cwd=tmp_path, env={}) as process:
+        try:
+            wait_for(lambda: process.poll() or requests.get(f"http://{address}/-/ready", timeout=10).ok, "Prometheus")
+            assert process.poll() is None
+        finally:
+            process.kill()

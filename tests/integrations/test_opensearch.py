@@ -55,6 +55,7 @@ class OpenSearch:
         return reply.json()
 
     def find(self, index, query=None):
+        """Fails while there is no such index, or it is still recovering."""
         self.call("POST", f"/{index}/_refresh")
         found = self.call("POST", f"/{index}/_search", {"size": 10_000, "query": query or {"match_all": {}}})
         return [hit["_source"] for hit in found["hits"]["hits"]]
@@ -82,7 +83,8 @@ def start(system, cluster):
         [[job]]
         match = "*"
         method = "three_sigma"
-    """).start("sidecar", "stats", "export")
+    """).start("sidecar", "stats")
+    system.launch("export")
 
 
 def wait_until_held_up(system):
@@ -117,11 +119,12 @@ def test_no_document_is_lost_or_doubled_across_an_outage_a_crash_and_a_replay(on
     wait_until_held_up(system)
     cluster.start()
     wait_for(mirrored, "the indices to match the topics", timeout=180)
-    assert len(cluster.find(f"{system.prefix}-runs", {"range": {"metrics.rows.value": {"lt": 100}}})) == len(jobs)
+    short_loads = cluster.call("GET", f"/{system.prefix}-runs/_search?q=metrics.rows.value:<100")
+    assert short_loads["hits"]["total"]["value"] == len(jobs)
 
     system.kill("export")
     (system.data_dir / "export.json").unlink()
-    system.start("export")
+    system.launch("export")
     total = sum(len(system.tail(topic)) for topic in ("runs", "outliers", "sla"))
     stored = 'aspire_export_records_total{result="stored"}'
     wait_for(lambda: system.metrics("export")[stored] == total, "everything to be sent again")

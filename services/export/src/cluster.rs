@@ -69,7 +69,7 @@ struct Item {
 impl From<Action> for Fate {
     fn from(Action { index: Item { status, error } }: Action) -> Fate {
         match status {
-            // 409: a later revision is there already.
+            // 409: this revision or a later one is there already.
             200 | 201 | 409 => Fate::Stored,
             400 if error.is_surely_the_documents() || error.r#type == "illegal_argument_exception" => {
                 Fate::Unfit(error)

@@ -40,9 +40,10 @@ impl Document {
 
     /// Appends the action's line and the document's.
     pub fn write(&self, prefix: &str, body: &mut Vec<u8>) -> std::io::Result<()> {
-        // The cluster keeps the highest revision, in whatever order retries arrive.
+        // The cluster keeps the highest revision, in whatever order retries arrive. Of equal ones it keeps the first: history
+        // that is imported again comes without its limits.
         let version = if let Record::Run(run) = &self.record { Some(run.revision.max(0)) } else { None };
-        let version_type = version.map(|_| "external_gte");
+        let version_type = version.map(|_| "external");
         let place = Place { _index: index(prefix, self.record.topic()), _id: self.id(), version, version_type };
         body.write_all(br#"{"index":"#)?;
         serde_json::to_writer(&mut *body, &place)?;
@@ -75,7 +76,7 @@ mod tests {
     fn a_run_is_versioned_by_its_revision_and_its_text_stays_on_one_line() {
         let run = Run { run_key: "k".into(), revision: 3, message: "a\n{\"delete\":{}}".into(), ..Run::default() };
         let [action, document] = &lines(run.clone(), false)[..] else { panic!("not two lines") };
-        let place = json!({ "_index": "p-runs", "_id": "k", "version": 3, "version_type": "external_gte" });
+        let place = json!({ "_index": "p-runs", "_id": "k", "version": 3, "version_type": "external" });
         assert_eq!((&action["index"], &document["message"]), (&place, &json!(run.message)));
     }
 
