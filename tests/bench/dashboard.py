@@ -65,10 +65,11 @@ def serving(binary: Path, data_dir: Path) -> Iterator[str]:
         listen = f"127.0.0.1:{free.getsockname()[1]}"
     config = data_dir / "aspire.toml"
     config.write_text(f'data_dir = {json.dumps(str(data_dir))}\n[dashboard]\nlisten = "{listen}"\n')
-    with subprocess.Popen([binary, "dashboard", "--config", config], stderr=subprocess.DEVNULL) as server:
+    with subprocess.Popen([binary, "dashboard", "--config", config]) as server:
         try:
+            deadline = time.monotonic() + 120
             while not is_ready(f"http://{listen}"):
-                assert server.poll() is None, "the dashboard did not start"
+                assert server.poll() is None and time.monotonic() < deadline, "the dashboard did not start"
                 time.sleep(0.1)
             yield f"http://{listen}"
         finally:

@@ -17,6 +17,7 @@ fn main() -> Result<()> {
     let (jobs, runs): (i64, i64) = (argument(2)?.parse()?, argument(3)?.parse()?);
     let mut projection = Projection::open(argument(1)?.as_ref(), &[], TimeZone::UTC)?;
     let (days, today) = (runs / jobs, Time::now().0 / DAY_MS);
+    let positions = serde_json::to_vec(&bus::Positions::default())?;
     let mut random = fastrand::Rng::with_seed(1);
     let (mut pending, mut batches) = (Vec::new(), Vec::<(usize, Duration)>::new());
     for day in today - days + 1..=today {
@@ -24,7 +25,7 @@ fn main() -> Result<()> {
             add_run(job, day, day == today, &mut random, &mut pending);
             if pending.len() >= Projection::BATCH || (day, job) == (today, jobs - 1) {
                 let began = Instant::now();
-                projection.apply(&pending, &[], Time::now())?;
+                projection.apply(&pending, &positions, Time::now())?;
                 batches.push((pending.len(), began.elapsed()));
                 pending.clear();
             }
