@@ -1,6 +1,9 @@
 """Trigger's CPU time per event with 10 and with 10,000 rules, and the time from a post to its webhook.
 
 Usage: rules.py PATH_TO_ASPIRE [EVENTS]. Runs on the local log. Linux only, as it reads /proc.
+
+The first two cases read the same events. In the third each event is another job's, so that hardly any two completions
+are merged into one refresh, and each commit writes thousands of jobs.
 """
 
 import os

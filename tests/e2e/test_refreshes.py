@@ -67,7 +67,8 @@ def test_inputs_are_matched_by_date_and_withdrawn_by_a_new_start(system: System,
     assert sorted(call.path for call in receiver.calls) == ["/checked", "/dated", "/rerun"]
     assert calls(receiver, "dated")[0].json()["business_date"] == TUE
     assert f"B (Banana Squad) has not run for {MON}" in system.cli("refreshes").stdout
-    assert system.expect("status", name="dated", status="Completed")[0]["run_id"] == keys(receiver, "dated")[0]
+    [own] = system.expect("status", name="dated")
+    assert (own["status"], own["run_id"], own["started_at"]) == ("Completed", keys(receiver, "dated")[0], None)
 
 
 def test_a_second_attempt_that_writes_nothing_is_blocked_until_accepted(local: System, receiver: Receiver) -> None:

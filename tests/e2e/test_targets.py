@@ -158,6 +158,7 @@ def test_a_cube_is_published_confirmed_and_logged_out_of(
     ended = result(local, "cube")
     assert (ended["status"], ended["attempt"], words in ended["message"]) == (status, tries, True), ended["message"]
     assert (server.violations, server.sessions, server.own_updates) == ([], {}, int(status == "Succeeded"))
+    assert local.expect("status", 2, name="cube")[-1]["started_at"] == local.tail("refreshes")[0]["time"]
     assert_never_shown(local, MicroStrategy.PASSWORD, "token-")
 
 

@@ -107,6 +107,7 @@ impl TryFrom<Table> for RefreshConfig {
             tries: table.tries.unwrap_or(default.tries),
             report_as: table.report_as.unwrap_or(default.report_as),
             delivers: target.is_some(),
+            is_timed: target.as_ref().is_some_and(Target::waits),
             name: default.name,
         };
         rule.validate().map_err(|cause| format!("refresh {}: {cause}", rule.name))?;

@@ -168,6 +168,10 @@ impl Turn<'_> {
 
     /// Reports the refresh as a run of a job, which gives it limits and lineage and lets other rules follow it.
     pub fn report(&mut self, request: &Request, phase: Phase, message: &str) {
+        let is_timed = self.delivers && self.rule.is_timed;
+        if !is_timed && matches!(phase, Phase::Started | Phase::Aborted) {
+            return;
+        }
         let name = &self.rule.report_as;
         let edge = |source: Option<Text>| Edge { source, target: Some(name.clone()) };
         self.out.push(
@@ -181,7 +185,7 @@ impl Turn<'_> {
                 run_id: Some(request.refresh_id.clone()),
                 attempt: Some(request.round),
                 business_date: request.date,
-                started_at: (self.delivers && phase.is_end()).then_some(request.started_at),
+                started_at: (is_timed && phase.is_end()).then_some(request.started_at),
                 labels: [("refresh", self.rule.name.clone())].into_iter().collect(),
                 message: Some(message.into()),
                 event_id: Id::of(&*request.refresh_id).and_number(request.round).and(phase.as_str()).text(),

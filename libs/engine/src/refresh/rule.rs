@@ -37,6 +37,9 @@ pub struct Rule {
     pub report_as: Text,
     /// False when the `refreshes` topic is the only target.
     pub delivers: bool,
+    /// Whether a try lasts until the work is done. If it only hands the work over, its milliseconds say nothing of the
+    /// refresh, and limits on them would page at the first retry. Its result then has no start and no duration.
+    pub is_timed: bool,
 }
 
 impl Rule {
@@ -57,6 +60,7 @@ impl Rule {
             due: None,
             tries: 10,
             delivers: false,
+            is_timed: false,
         }
     }
 

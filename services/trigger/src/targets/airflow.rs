@@ -66,6 +66,10 @@ impl TryFrom<Table> for Airflow {
 }
 
 impl Airflow {
+    pub fn waits(&self) -> bool {
+        self.table.wait
+    }
+
     pub fn check_secrets(&self) -> Result<(), Fault> {
         let Table { url, username, password, token, .. } = &self.table;
         url.url()?;

@@ -105,9 +105,9 @@ impl Address {
     /// The URL of a call, where this is a server's base. People often give the base with the API's own prefix.
     pub fn join(&self, segments: &[&str]) -> Result<Url, Fault> {
         let mut url = self.url()?;
-        let path = url.path().trim_end_matches('/');
-        let base = ["/api", "/api/v1", "/api/v2"].iter().find_map(|api| path.strip_suffix(api)).unwrap_or(path);
-        url.set_path(&base.to_owned());
+        let path = url.path().trim_end_matches('/').to_owned();
+        let base = ["/api", "/api/v1", "/api/v2"].iter().find_map(|api| path.strip_suffix(api)).unwrap_or(&path);
+        url.set_path(base);
         url.path_segments_mut().expect("an HTTP URL has a path").pop_if_empty().extend(segments);
         Ok(url)
     }

@@ -35,6 +35,15 @@ impl Target {
         }
     }
 
+    /// Whether a try lasts until the refresh itself is done.
+    pub fn waits(&self) -> bool {
+        match self {
+            Target::Webhook(_) => false,
+            Target::Airflow(airflow) => airflow.waits(),
+            Target::MicroStrategy(_) => true,
+        }
+    }
+
     /// Makes one try. Gives nothing if `stop` cut it short, as the next start then makes it again.
     pub async fn deliver(&self, client: &Client, refresh: &Refresh, stop: &CancellationToken) -> Option<Tried> {
         let result = match self {

@@ -115,7 +115,7 @@ fn a_paused_rule_keeps_its_inputs_and_can_still_be_fired() {
 #[test]
 fn a_result_is_a_status_event_that_other_rules_can_follow() {
     let report = Rule { after: inputs("'cube'"), ..Rule::named("report".into()) };
-    let mut bench = Bench::new([Rule { delivers: true, ..rule("'A'") }, report]);
+    let mut bench = Bench::new([Rule { delivers: true, is_timed: true, ..rule("'A'") }, report]);
     bench.send([writing("T", on(MON, done("A", 1)))]).assert_stands(1, Waiting, "cube is running");
     bench.succeed().assert_stands(2, Succeeded, "report for 2027-01-04");
     let edge = Edge { source: Some("T".into()), target: Some("cube".into()) };
