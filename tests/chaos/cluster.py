@@ -13,6 +13,8 @@ from harness.receiver import Answer
 SERVICES = ("sidecar", "stats", "trigger")
 SHARDS = 4
 RULES = 8
+# Brokers that are soon killed would spend most of two cores on compiling.
+LIGHT_JVM = {"HEAP": "768m", "JAVA_TOOL_OPTIONS": "-XX:TieredStopAtLevel=1"}
 WARNING_S, ALERT_S = 20, 25
 
 CONFIG = f"""
@@ -74,7 +76,7 @@ class Cluster:
 def running(folder: Path) -> Iterator[Cluster]:
     with contextlib.ExitStack() as stack:
         first_port = free_port(1, 100, 101, 200, 201)
-        brokers = [Broker(folder / f"broker{node}", node, 3, first_port, HEAP="512m") for node in (1, 2, 3)]
+        brokers = [Broker(folder / f"broker{node}", node, 3, first_port, **LIGHT_JVM) for node in (1, 2, 3)]
         registry = Registry(folder / "registry")
         for server in [*brokers, registry]:
             stack.callback(server.launch().kill)
