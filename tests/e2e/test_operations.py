@@ -1,5 +1,6 @@
 """Day two: doctor, dead letters, backup and restore, and completions."""
 
+import base64
 import io
 import json
 import re
@@ -7,12 +8,14 @@ import subprocess
 import tarfile
 from datetime import UTC, datetime, timedelta
 
+import fastavro
 import pytest
 import requests
 from confluent_kafka.admin import NewTopic
 
-from harness import Kafka, System, ago, free_port, wait_for
+from harness import ROOT, Kafka, Receiver, System, ago, free_port, wait_for
 from harness.direct import Direct
+from harness.proxy import forward
 
 
 def topics_of(system):
@@ -92,6 +95,32 @@ def test_dead_letters_are_listed_once_and_replayed_when_they_can_be_read(on_kafk
     assert len(on_kafka.runs()) == 2 and receiver.calls == []
 
 
+def test_a_record_is_replayed_once_the_registry_has_its_schema(kafka, tmp_path):
+    schema, late_id, known = (ROOT / "schemas/status.avsc").read_text(), 2_000_000_000, []
+
+    def pass_on(call):
+        if known and call.path.startswith(f"/schemas/ids/{late_id}"):
+            return 200, {"Content-Type": "application/json"}, json.dumps({"schema": schema}).encode()
+        return forward(call, kafka.registry)
+
+    with Receiver(pass_on) as registry, System(tmp_path, Kafka(kafka.brokers, registry.url)) as system:
+        datum, event = io.BytesIO(), {"event_id": "e1", "name": "late", "status": "Failed", "time": datetime.now(UTC)}
+        fastavro.schemaless_writer(datum, json.loads(schema), event)
+        Direct(system.start("stats")).write(b"\0" + late_id.to_bytes(4) + datum.getvalue())
+        system.expect("dead-letters")
+        assert "Replayed 0 of 1" in system.cli("dead-letters", "replay", "--all").stdout
+        known.append(late_id)
+        assert "Replayed 1 of 1" in system.cli("dead-letters", "replay", "--all").stdout
+        system.expect("runs", name="late", status="Failed")
+
+
+def test_a_password_from_the_environment_keeps_its_spelling(tmp_path, kafka, receiver):
+    with System(tmp_path, Kafka(kafka.brokers, receiver.url)) as system:
+        system.env |= {"ASPIRE_KAFKA_REGISTRY_USERNAME": "me", "ASPIRE_KAFKA_REGISTRY_PASSWORD": "0x1_f"}
+        system.cli("doctor", check=False)
+    assert receiver.calls[0].headers["Authorization"] == f"Basic {base64.b64encode(b'me:0x1_f').decode()}"
+
+
 def load(system, name, rows, **when):
     system.post({"name": name, "status": "Completed", "time": ago(**when), "metrics": {"rows": rows}})
 
@@ -136,21 +165,26 @@ def test_a_restore_brings_back_what_was_learned_and_acts_on_nothing_past(request
     receiver.calls.clear()
 
     with System(tmp_path / "new", kafka if moves_to == "kafka" else None, partitions=5) as new:
-        assert '"ticket" was paused' in new.configure(config).cli("restore", archive).stdout
-        assert "overwrites nothing" in new.replica().cli("restore", archive, check=False).stderr or not new.kafka
+        new.configure(config).start("sidecar").post({"name": "waited", "status": "Completed"})
+        new.expect("status")
+        assert '"ticket" was paused' in new.cli("restore", archive).stdout
+        new.stop("sidecar")
+        again = new.replica() if new.kafka else new
+        assert "overwrites nothing" in again.cli("restore", archive, check=False).stderr
         before = {topic: new.tail(topic) for topic in ("runs", "outliers", "sla", "notes", "commands")}
         for topic, records in before.items():
             assert records and sorted(map(str, records)) == sorted(map(str, old.tail(topic))), topic
-        new.start()
+        new.start().expect("runs", name="waited")
         assert "Ask the Leeds depot" in new.http.get(new.url("dashboard", "/job?name=load0"), timeout=60).text
 
         for name in names[1:]:
             load(new, name, 500, seconds=0)
         judged = new.expect("outliers", 5, value=500)
         assert [(outlier["expected"], outlier["samples"]) for outlier in judged] == [(1000, 10)] * 5
-        held = re.compile(r"timers_held")
         for service in ("stats", "trigger"):
-            wait_for(lambda s=service: [v for k, v in new.metrics(s).items() if held.search(k)] == [0], "timers to run")
+            wait_for(
+                lambda s=service: [v for k, v in new.metrics(s).items() if "timers_held" in k] == [0], "timers to run"
+            )
         assert (pages(new), receiver.calls, len(new.tail("sla"))) == ([], [], len(before["sla"]))
         load(new, "load0", 1000, seconds=0)
         wait_for(lambda: receiver.calls, "the rule to fire for a new load")

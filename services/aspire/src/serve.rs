@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use service::{Access, Context, Health, Running};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
@@ -68,10 +69,20 @@ pub fn run_beside(
     services: &[Service],
     beside: impl FnOnce(Vec<String>) -> Result<()> + Send + 'static,
 ) -> Result<()> {
+    allow_many_files();
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let result = runtime.block_on(serve(config, services, beside));
     runtime.shutdown_background();
     result
+}
+
+/// Under the usual soft limit of 1,024, idle connections could leave no descriptor for the spool or the broker.
+fn allow_many_files() {
+    let raised =
+        getrlimit(Resource::RLIMIT_NOFILE).and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+    if let Err(error) = raised {
+        tracing::debug!("cannot raise the limit on open files: {error}");
+    }
 }
 
 async fn serve(

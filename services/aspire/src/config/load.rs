@@ -35,7 +35,10 @@ impl Override {
     }
 
     fn value(&self) -> DeValue<'_> {
+        let is_plain_number = self.value.parse::<i64>().is_ok_and(|number| number.to_string() == self.value);
         match DeValue::parse(&self.value).map(Spanned::into_inner) {
+            // A password such as 0x1f or 1_000 must keep its spelling.
+            Ok(DeValue::Integer(_)) if !is_plain_number => DeValue::String(self.value.as_str().into()),
             Ok(DeValue::Float(_) | DeValue::Datetime(_)) | Err(_) => DeValue::String(self.value.as_str().into()),
             Ok(typed) => typed,
         }

@@ -89,8 +89,11 @@ impl<'a> Backup<'a> {
         if folder.join(DASHBOARD).exists() {
             // Its positions are the old log's. It reads the history again, which changes nothing that it has.
             let beginning = serde_json::to_vec(&Positions::default())?;
-            Projection::open(&folder.join(DASHBOARD), &config.job, config.time_zone.clone())?
-                .apply([], &beginning, Time::now())?;
+            Projection::open(&folder.join(DASHBOARD), &config.job, config.time_zone.clone())?.apply(
+                [],
+                &beginning,
+                Time::now(),
+            )?;
             ensure!(!folder.join(format!("{DASHBOARD}-wal")).exists(), "the dashboard's store did not close");
         }
         Ok(Backup { jobs: jobs.len(), records, paused, ..backup })
