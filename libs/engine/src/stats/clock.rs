@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::config::Settings;
 use super::job::{Notes, Watch};
 use super::series::Series;
-use super::thresholds::SlaLimits;
+use super::thresholds::{SHORTEST_PAGED_SECONDS, SlaLimits};
 use super::{Step, say};
 
 pub(super) const DURATION: &str = "duration_s";
@@ -49,7 +49,8 @@ impl Clock {
     /// When there will next be something to say: a higher level, or that an Alert is now worth a page.
     fn next_step(&self) -> Option<Time> {
         let levels = [Level::Warning, Level::Alert].into_iter().filter(|level| *level > self.level);
-        let unusual = self.upper.filter(|_| self.level == Level::Alert && !self.pages).map(|upper| self.passes(upper));
+        let unusual = self.upper.filter(|_| self.level == Level::Alert && !self.pages);
+        let unusual = unusual.map(|upper| self.passes(upper.max(SHORTEST_PAGED_SECONDS)));
         levels.filter_map(|level| self.reached(level)).chain(unusual).min()
     }
 }
@@ -72,7 +73,7 @@ impl Watch {
             let value = step.now.seconds_since(start);
             let (level, unusual) = (clock.limits.level(value).unwrap_or(Level::OK), clock.is_unusual(value));
             let time = if level > clock.level { clock.reached(level).unwrap_or(due) } else { due };
-            (clock.level, clock.pages) = (level, clock.limits.is_worth_a_page(level, unusual));
+            (clock.level, clock.pages) = (level, clock.limits.is_worth_a_page(DURATION, value, unusual));
             let pages = clock.pages && !self.summary.is_muted(step.now);
             step.out.push(
                 say::Breach { metric: DURATION, value, limits: clock.limits, unusual, pages }.running(run, time).into(),

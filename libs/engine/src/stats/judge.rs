@@ -92,7 +92,7 @@ impl Watch {
         let level = sla.level(value);
         let unusual = limits.is_some_and(|limits| value > limits.upper);
         let is_breach = level > Some(Level::OK);
-        let pages = level.is_some_and(|level| sla.is_worth_a_page(level, unusual)) && !run.historical;
+        let pages = sla.is_worth_a_page(metric, value, unusual) && !run.historical;
 
         let mut empty_load = false;
         if let Some(Verdict { limits, kind: Some(kind) }) = verdict {

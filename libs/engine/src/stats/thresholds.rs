@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::schedule::Span;
 
+/// A job of milliseconds can take many times its mean for no reason worth waking anybody.
+pub(super) const SHORTEST_PAGED_SECONDS: f64 = 10.0;
+
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "Written")]
 enum Threshold {
@@ -157,7 +160,8 @@ impl SlaLimits {
     }
 
     /// A learned limit marks many an ordinary run, so it pages only when the control limit is crossed too.
-    pub fn is_worth_a_page(&self, level: Level, unusual: bool) -> bool {
-        level == Level::Alert && (self.plain_alert || unusual)
+    pub fn is_worth_a_page(&self, metric: &str, value: f64, unusual: bool) -> bool {
+        let is_brief = metric.ends_with("_s") && value <= SHORTEST_PAGED_SECONDS;
+        self.level(value) == Some(Level::Alert) && (self.plain_alert || (unusual && !is_brief))
     }
 }

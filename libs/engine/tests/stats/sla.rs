@@ -75,6 +75,15 @@ fn a_learned_alert_pages_only_once_it_is_unusual() {
 }
 
 #[test]
+fn a_job_of_milliseconds_pages_only_when_it_really_hangs() {
+    let took = |day, seconds| event(Completed, at(day, 1, 0).plus_seconds(seconds)).since(at(day, 1, 0));
+    let mut bench = Bench::new(THREE_SIGMA);
+    assert_eq!(levels(bench.send((0..10).map(|day| took(day, 0.012))).send([took(10, 3.0)])), [(Alert, false)]);
+    assert!(!bench.send([event(Started, at(11, 1, 0))]).until(at(11, 1, 0).plus_seconds(10.0)).health().sla_pages);
+    assert!(bench.settle().health().sla_pages);
+}
+
+#[test]
 fn a_plain_limit_pages_from_the_first_run_and_a_return_to_ok_is_said_once() {
     let mut bench = Bench::new("[[job]]\nmatch = 'load'\nsla.duration_s = { warning = 600, alert = '15m' }");
     let took = |day, minutes| event(Completed, at(day, 5, minutes)).since(at(day, 5, 0));
