@@ -132,15 +132,12 @@ impl Baseline {
     }
 
     /// Takes an observed value out of the baseline. Returns false if it cannot, and only a rebuild would.
-    pub fn forget(&mut self, _at: Time, value: f64, _settings: &Settings) -> bool {
-        match &mut self.model {
-            Model::Gathering(first) => {
-                first.iter().rposition(|&(_, held)| held == value).map(|place| first.remove(place));
-            }
-            Model::ThreeSigma(model) => return model.forget(value),
-            Model::Adaptive(_) => return false,
+    pub fn forget(&mut self, at: Time, value: f64, settings: &Settings) -> bool {
+        match (&mut self.model, settings.method) {
+            (Model::Gathering(first), _) => first.extract_if(.., |held| *held == (at, value)).next().is_some(),
+            (Model::ThreeSigma(model), Method::ThreeSigma) => model.forget(value),
+            _ => false,
         }
-        true
     }
 
     /// When the series will rise to `limit`, if it is growing steadily and has not got there yet.

@@ -168,3 +168,25 @@ fn state_is_small() {
         assert!(bytes <= most, "{bytes} bytes at a run every {pace} ms");
     }
 }
+
+#[test]
+fn a_peak_on_one_holiday_is_allowed_on_the_next() {
+    let mut job = job(DAY);
+    job.settings.calendar = Calendar::new(TimeZone::UTC, [date(2026, 4, 6), date(2026, 8, 25)]);
+    let usual = |job: &Job| if job.settings.calendar.is_holiday(job.local().date()) { 3000.0 } else { 1000.0 };
+    assert_eq!(follow(&mut job, 200, usual), [High]);
+}
+
+#[test]
+fn a_day_in_mid_month_is_learned_from_two_peaks() {
+    assert_eq!(follow(&mut job(DAY), 400, |job| if job.local().day() == 15 { 3000.0 } else { 1000.0 }), [High, High]);
+}
+
+#[test]
+fn a_spike_at_ten_past_each_hour_is_expected_then_and_only_then() {
+    let usual = |job: &Job| if job.local().minute() == 10 { 3000.0 } else { 1000.0 };
+    let mut job = job(HOUR / 12);
+    follow(&mut job, 4 * 12, usual);
+    assert_eq!(follow(&mut job, 72 * 12, usual), []);
+    assert_eq!(job.run(3000.0), Some(High));
+}

@@ -40,3 +40,21 @@ fn a_cleared_disk_is_forecast_from_its_new_level() {
     let days = job.baseline.crossing(80.0).unwrap().seconds_since(job.now) / 86_400.0;
     assert!((days - 50.0).abs() < 5.0, "{days} days");
 }
+
+/// With `--nocapture` it prints the figures of docs/limits.md.
+#[test]
+fn the_date_is_closer_than_that_of_a_line_through_today_and_a_week_ago() {
+    let (mut fitted, mut naive) = (Vec::new(), Vec::new());
+    for seed in 0..201 {
+        let mut job = Job::new(Method::Adaptive, DAY, seed);
+        let values: Vec<f64> =
+            (0..=50).map(|day| 40.0 + 0.5 * f64::from(day) + 4.0 * (job.random.f64() - 0.5)).collect();
+        values.iter().for_each(|&value| _ = job.run(value));
+        let days = job.baseline.crossing(80.0).unwrap().seconds_since(job.now) / 86_400.0 + 1.0;
+        fitted.push((days - 30.0).abs());
+        naive.push((7.0 * (80.0 - values[50]) / (values[50] - values[43]).max(1e-9) - 30.0).abs());
+    }
+    let [fitted, naive] = [fitted, naive].map(|mut errors| *errors.select_nth_unstable_by(100, f64::total_cmp).1);
+    println!("median error, 30 days ahead: {fitted:.1} days; naive {naive:.1} days");
+    assert!(fitted < 2.0 && fitted < naive / 4.0);
+}

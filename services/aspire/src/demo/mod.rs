@@ -104,10 +104,10 @@ struct Feeder {
 impl Feeder {
     fn play(mut self, dashboard: &str) -> Result<()> {
         let past = catch_up(&self.timetable, &mut self.progress, Time::now());
-        say(&format!(
-            "A simulated warehouse of five squads is sending {} events from its past.",
-            events::words::number(past.len() as f64)
-        ));
+        if !past.is_empty() {
+            let count = events::words::number(past.len() as f64);
+            say(&format!("A simulated warehouse of five squads is sending {count} events from its past."));
+        }
         self.send(&past)?;
         say(&format!("Open {dashboard} and watch the next minute."));
 
