@@ -52,16 +52,20 @@ def test_inputs_are_matched_by_date_and_withdrawn_by_a_new_start(system: System,
         + '[[refresh]]\nname = "chained"\nafter = ["dated"]\n'
     ).start(*SERVICES)
     system.post(event("A", business_date=MON), event("B", business_date=TUE, owner="Banana Squad"))
-    system.post(event("C", run_id="1"), event("C", "Started", run_id="2"), event("D"))
+    system.post(event("C", run_id="1"), event("C", "Started", run_id="2"))
+    state(system, "rerun", "Waiting", "C is running")
+    system.post(event("D"))
     system.post(event("E", "Started", run_id="1"), event("E", run_id="1", task="part"))
     system.post(event("Q", outcome="Pass", time=ago(hours=20)), event("F"), event("Q", outcome="Fail"))
     state(system, "dated", "Waiting", "A has not run")
-    state(system, "rerun", "Waiting", "C is running")
+    system.expect("refreshes", refresh="rerun", message="rerun is waiting: C is running")
     state(system, "whole", "Waiting", "E is running")
     state(system, "checked", "Blocked", "Q reported Fail")
     assert (receiver.calls, gauge(system, "blocked", "checked")) == ([], 1)
 
-    system.post(event("A", business_date=TUE), event("C", run_id="2"), event("F"), event("Q", outcome="Pass"))
+    system.post(event("A", business_date=TUE), event("C", run_id="2"), event("F"))
+    state(system, "checked", "Waiting", "Q has not run since F did")
+    system.post(event("Q", outcome="Pass"))
     for name in ("dated", "rerun", "checked", "chained"):
         state(system, name, "Succeeded")
     assert sorted(call.path for call in receiver.calls) == ["/checked", "/dated", "/rerun"]
@@ -142,6 +146,7 @@ def test_a_rolling_change_of_rules_loses_no_input_and_fires_nothing_for_the_past
     on_kafka.expect("status", 3)
     on_kafka.start("trigger").post(*(event(name, business_date=MON) for name in "AB"), event("A", business_date=TUE))
     state(on_kafka, "cube", "Waiting", f"B has not run for {TUE}")
+    on_kafka.expect("refreshes", message=f"cube for {MON} is waiting: C has not run for {MON}")
 
     new = on_kafka.replica()
     new.configure(rule("cube", 'after = ["B", "A"]', receiver) + rule("added", 'after = ["A"]', receiver))
