@@ -22,7 +22,7 @@ pub struct Metrics {
 impl Metrics {
     pub fn register(registry: &Registry) -> Result<Metrics> {
         let refused = counters!("aspire_sidecar_refused_total", "Requests refused, by reason.", &["reason"], registry)?;
-        for reason in ["invalid", "too_large", "spool_full", "disk"] {
+        for reason in ["invalid", "forbidden", "too_large", "spool_full", "disk"] {
             refused.with_label_values(&[reason]);
         }
         Ok(Metrics {

@@ -74,7 +74,7 @@ impl Appender {
         let outstanding = AtomicUsize::new(records.iter().len());
         let receipt = Arc::new(Receipt { outstanding, failure: Mutex::new(None), done: Signal::default() });
         let pause = || std::thread::sleep(Duration::from_millis(1));
-        produce(clients, records, || receipt.clone(), |record| producer.send(record), pause)?;
+        produce(clients, records, || receipt.clone(), |record| producer.send(record).err(), pause)?;
         if !receipt.done.wait(2 * DELIVERY_TIMEOUT) {
             bail!("no delivery report came");
         }
@@ -84,12 +84,12 @@ impl Appender {
 
 type Message<'a, D> = BaseRecord<'a, [u8], [u8], D>;
 
-/// Hands each record to `send`, with a `pause` whenever the producer's queue is full.
+/// Hands each record to `send`, which gives back any that it refuses, with a `pause` whenever the producer's queue is full.
 pub fn produce<D: IntoOpaque>(
     clients: &Clients,
     records: &Outgoing,
     opaque: impl Fn() -> D,
-    send: impl for<'a> Fn(Message<'a, D>) -> Result<(), (KafkaError, Message<'a, D>)>,
+    send: impl for<'a> Fn(Message<'a, D>) -> Option<(KafkaError, Message<'a, D>)>,
     pause: impl Fn(),
 ) -> Result<()> {
     let mut topics = HashMap::default();
@@ -98,7 +98,7 @@ pub fn produce<D: IntoOpaque>(
         let mut message = Message::with_opaque_to(topic, opaque()).key(key);
         message.partition = partition;
         message.payload = Some(value).filter(|value| !value.is_empty());
-        while let Err((error, returned)) = send(message) {
+        while let Some((error, returned)) = send(message) {
             if error.rdkafka_error_code() != Some(RDKafkaErrorCode::QueueFull) {
                 return Err(error.into());
             }

@@ -14,6 +14,7 @@ use crate::KafkaConfig;
 use crate::log::{Channel, Fatal, Lane};
 
 pub const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
+const ASK_AGAIN_AFTER: Duration = Duration::from_millis(200);
 
 /// Passes on librdkafka's errors, which say why a broker cannot be reached, but not each of its many repeats.
 #[derive(Clone, Copy, Default)]
@@ -171,8 +172,20 @@ impl Clients {
         }
     }
 
-    /// One offset for each lane, in one request to each broker.
+    /// One offset for each lane. A partition that is new, or has just moved, has no leader for a moment.
     pub fn offsets(&self, lanes: &[&Lane], edge: Edge) -> Result<Vec<i64>> {
+        let began = Instant::now();
+        loop {
+            match self.ask_offsets(lanes, edge) {
+                Err(error) if !error.is::<Fatal>() && began.elapsed() < REQUEST_TIMEOUT => {
+                    std::thread::sleep(ASK_AGAIN_AFTER)
+                }
+                answer => return answer,
+            }
+        }
+    }
+
+    fn ask_offsets(&self, lanes: &[&Lane], edge: Edge) -> Result<Vec<i64>> {
         if lanes.is_empty() {
             return Ok(Vec::new());
         }

@@ -75,7 +75,7 @@ impl Writer for KafkaWriter {
         if !std::mem::replace(&mut self.in_transaction, true) {
             self.producer.begin_transaction()?;
         }
-        produce(&self.clients, records, || (), |record| self.producer.send(record), || self.pause())?;
+        produce(&self.clients, records, || (), |record| self.producer.send(record).err(), || self.pause())?;
         records.clear();
         Ok(())
     }
