@@ -20,7 +20,7 @@ pub(crate) fn diagram(nodes: &[Node], links: &[(usize, usize)], focus: Option<us
     let width = 2 * MARGIN + WIDTH + columns.iter().max().unwrap_or(&0) * COLUMN;
     let height = 2 * MARGIN + HEIGHT + rows.iter().max().unwrap_or(&0) * ROW;
     // A graph a little wider than the page shrinks to fit it. A wider one would be unreadable, and scrolls.
-    let scale = (PAGE_WIDTH / width as f64).clamp(0.72, 1.0);
+    let scale = (PAGE_WIDTH / width as f64).clamp(0.68, 1.0);
     let [shown_width, shown_height] = [width, height].map(|length| (length as f64 * scale).floor());
     html! {
         div #diagram .scroll { svg.diagram width=(shown_width) height=(shown_height)
