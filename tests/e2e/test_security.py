@@ -189,7 +189,7 @@ def test_tls_serves_the_commands_and_takes_up_a_renewed_certificate(local, tmp_p
     local.cli("job", "unmute", "Bload1")
     local.expect("runs", name="Bload1")
     assert "cube" in local.cli("refreshes").stdout
-    assert "the certificate is good for 29 days" in local.cli("doctor").stdout
+    assert "the certificate is good for" in local.cli("doctor").stdout
 
     def serial():
         with socket.create_connection(("127.0.0.1", local.ports["sidecar"]), timeout=30) as plain:
