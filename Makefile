@@ -7,7 +7,7 @@ BIN := .venv/bin
 PYTEST := ASPIRE_BINARY=$(DEBUG) $(BIN)/pytest -q
 SCRIPT := PYTHONPATH=tests ASPIRE_BINARY=$(RELEASE) $(BIN)/python
 
-.PHONY: run run-kafka test lint test-integrations test-shared chaos bench dist build release test-tools
+.PHONY: run run-kafka test lint test-integrations test-shared chaos fuzz bench dist build release test-tools
 
 run: release ## The demo, on the local log
 	$(RELEASE) demo
@@ -23,6 +23,7 @@ test: test-tools build ## Unit, property, conformance and end-to-end tests, on b
 
 lint: test-tools ## rustfmt, clippy, ruff and mypy
 	cargo fmt --all --check
+	rustfmt --check --edition 2024 fuzz/fuzz_targets/*.rs
 	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -36,6 +37,12 @@ test-shared: test-tools build ## Checks on third-party samples, which are kept o
 
 chaos: test-tools build release ## The long fault run; ARGS="--seed 7 --faults 50" changes it
 	ASPIRE_DEBUG_BINARY=$(DEBUG) $(SCRIPT) -m chaos $(ARGS)
+
+fuzz: ## Ten minutes of fuzzing; ARGS="-max_total_time=60" changes that
+	scripts/install build
+	command -v cargo-fuzz >/dev/null || cargo install --locked cargo-fuzz
+	mkdir -p fuzz/corpus
+	cargo fuzz run --sanitizer none readers fuzz/corpus fuzz/seeds -- -max_total_time=600 -timeout=10 $(ARGS)
 
 bench: test-tools release ## Side by side with the peers; ARGS="stats" runs one comparison
 	scripts/install bench

@@ -101,9 +101,8 @@ def run(plan: Plan, folder: Path) -> Result:
         load = Load(cluster, plan.seed, plan.jobs, plan.events_per_s)
         senders = [threads.submit(load.through_sidecars), threads.submit(load.directly)]
         try:
-            wait_for(
-                lambda: any(name.startswith("direct-") for name in list(load.ledger.acknowledged)), "the load to begin"
-            )
+            # Only a schema that has been read once can outlive the registry.
+            cluster.hosts[0].expect("runs", name="direct-0")
             for injector in [threads.submit(inject, group, cluster, plan, load, result, failed) for group in GROUPS]:
                 injector.result()
             drain(cluster)
