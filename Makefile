@@ -10,7 +10,7 @@ SCRIPT := PYTHONPATH=tests ASPIRE_BINARY=$(RELEASE) $(BIN)/python
 .PHONY: run run-kafka test lint test-integrations test-shared chaos fuzz bench dist build release test-tools
 
 run: release ## The demo, on the local log
-	$(RELEASE) demo
+	ASPIRE_DATA_DIR=aspire-data/demo $(RELEASE) demo
 
 run-kafka: release ## The demo, on Apache Kafka and a schema registry
 	scripts/install kafka

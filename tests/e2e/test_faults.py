@@ -12,7 +12,7 @@ from harness import ago, wait_for
 @pytest.mark.timeout(900)
 def test_every_kind_of_fault_on_three_brokers_loses_and_doubles_nothing(tmp_path):
     result = run(Plan(), tmp_path)
-    assert result.problems == []
+    assert not result.problems, "\n".join(result.problems)
     assert result.events > 1000
 
 

@@ -87,8 +87,14 @@ impl Registry {
     pub fn require_full_compatibility(&self) -> Result<()> {
         let client = self.client().build()?;
         for &topic in Topic::ALL {
+            let url = format!("{}/config/{}", self.url, self.subject(topic));
+            // Where an administrator has set it, we need no permission to.
+            let current = client.get(&url).send().context("the schema registry")?;
+            if current.status().is_success() && current.text()?.contains("FULL_TRANSITIVE") {
+                continue;
+            }
             client
-                .put(format!("{}/config/{}", self.url, self.subject(topic)))
+                .put(url)
                 .header(CONTENT_TYPE, "application/vnd.schemaregistry.v1+json")
                 .body(r#"{"compatibility":"FULL_TRANSITIVE"}"#)
                 .send()

@@ -72,7 +72,7 @@ impl Clients {
         }
         base.set("bootstrap.servers", &config.brokers).set("allow.auto.create.topics", "false");
         // A poll gives up after one log event, so an outage's log lines would hide the rebalance queued behind them.
-        base.set_log_level(RDKafkaLogLevel::Emerg);
+        base.set_log_level(RDKafkaLogLevel::Emerg).set("log_level", "0");
         base.create_native_config().map_err(|error| match error {
             // The crate's own message would quote the value, which may be a secret.
             KafkaError::ClientConfig(_, _, key, _) => {
