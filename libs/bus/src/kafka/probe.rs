@@ -1,9 +1,9 @@
-//! Asks the brokers, twice a second, where a source's lanes end.
+//! Asks the brokers, twice a second and on request, where a source's lanes end.
 //!
 //! To a consumer an outage looks like silence. Only a fresh answer to this question proves that there is nothing to read.
 
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, channel};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, SyncSender, channel, sync_channel};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
@@ -14,7 +14,7 @@ use crate::log::{Channel, Lane};
 use crate::signal::Signal;
 
 const INTERVAL: Duration = Duration::from_millis(500);
-const PROBES_PER_PARTITION_CHECK: u32 = 8;
+const COUNT_PARTITIONS_EVERY: Duration = Duration::from_secs(4);
 
 pub struct Probe {
     pub asked: Instant,
@@ -44,40 +44,61 @@ pub fn probe(clients: &Clients, lanes: &[Lane]) -> Result<Probe> {
     Ok(probe)
 }
 
-/// Probes until the receiver is dropped. An error means that the lanes are no longer the topics' partitions.
-pub fn keep_probing(
-    clients: Arc<Clients>,
-    mut lanes: Vec<Lane>,
-    signal: Signal,
-) -> Result<Receiver<Result<Option<Probe>>>> {
-    let mut topics: Vec<String> = lanes.iter().map(|lane| lane.topic.clone()).collect();
-    topics.dedup();
-    let counts = topics.iter().map(|topic| clients.partition_count(topic)).collect::<Result<Vec<_>>>()?;
-    // A sidecar waits for every partition of `status`, so the loss of another replica's partition delays ours too.
-    if let Some(status) = lanes.iter().find(|lane| lane.channel == Channel::Public(Topic::Status)).cloned() {
-        let ours: Vec<i32> =
-            lanes.iter().filter(|lane| lane.topic == status.topic).map(|lane| lane.partition).collect();
-        let others = (0..clients.partition_count(&status.topic)?).filter(|partition| !ours.contains(partition));
-        lanes.extend(others.map(|partition| Lane { partition, ..status.clone() }));
+/// Probes on a thread of its own until it is dropped.
+pub struct Prober {
+    requests: SyncSender<()>,
+    answers: Receiver<Result<Probe>>,
+}
+
+impl Prober {
+    pub fn start(clients: Arc<Clients>, mut lanes: Vec<Lane>, signal: Signal) -> Result<Prober> {
+        let mut topics: Vec<String> = lanes.iter().map(|lane| lane.topic.clone()).collect();
+        topics.dedup();
+        let counts = topics.into_iter().map(|topic| Ok((clients.partition_count(&topic)?, topic)));
+        let counts = counts.collect::<Result<Vec<_>>>()?;
+        lanes.extend(other_status_lanes(&clients, &lanes)?);
+        let (requests, requested) = sync_channel(1);
+        let (answer, answers) = channel();
+        std::thread::Builder::new().name("probe".into()).spawn(move || {
+            let mut counted = Instant::now();
+            while requested.recv_timeout(INTERVAL) != Err(RecvTimeoutError::Disconnected) {
+                let mut found = probe(&clients, &lanes).inspect_err(|error| tracing::debug!("{error:#}")).ok().map(Ok);
+                if counted.elapsed() > COUNT_PARTITIONS_EVERY {
+                    counted = Instant::now();
+                    found = check_counts(&clients, &counts).err().map(Err).or(found);
+                }
+                if found.is_some_and(|found| answer.send(found).is_ok()) {
+                    signal.raise();
+                }
+            }
+        })?;
+        Ok(Prober { requests, answers })
     }
-    let (sender, receiver) = channel();
-    let round = move |number: u32| {
-        if number.is_multiple_of(PROBES_PER_PARTITION_CHECK) {
-            for (topic, &count) in topics.iter().zip(&counts) {
-                let Ok(now) = clients.partition_count(topic) else { return Ok(None) };
-                ensure!(now == count, "topic {topic} went from {count} partitions to {now}");
-            }
-        }
-        Ok(probe(&clients, &lanes).inspect_err(|error| tracing::debug!("{error:#}")).ok())
-    };
-    std::thread::Builder::new().name("probe".into()).spawn(move || {
-        for number in (0..u32::MAX).cycle().skip(1) {
-            std::thread::sleep(INTERVAL);
-            if sender.send(round(number)).is_err() {
-                return;
-            }
-            signal.raise();
-        }
-    })?;
-    Ok(receiver)
+
+    /// Asks for the next probe now.
+    pub fn hurry(&self) {
+        let _ = self.requests.try_send(());
+    }
+
+    /// The newest since the last call. An error means that the lanes are no longer the topics' partitions.
+    pub fn take(&self) -> Result<Option<Probe>> {
+        self.answers.try_iter().try_fold(None, |_, answer| answer.map(Some))
+    }
+}
+
+/// A sidecar waits for every partition of `status`, so the loss of another replica's partition delays ours too.
+fn other_status_lanes(clients: &Clients, lanes: &[Lane]) -> Result<Vec<Lane>> {
+    let ours: Vec<&Lane> = lanes.iter().filter(|lane| lane.channel == Channel::Public(Topic::Status)).collect();
+    let Some(&status) = ours.first() else { return Ok(Vec::new()) };
+    let all = 0..clients.partition_count(&status.topic)?;
+    let others = all.filter(|&partition| ours.iter().all(|lane| lane.partition != partition));
+    Ok(others.map(|partition| Lane { partition, ..status.clone() }).collect())
+}
+
+fn check_counts(clients: &Clients, counts: &[(i32, String)]) -> Result<()> {
+    for (count, topic) in counts {
+        let Ok(now) = clients.partition_count(topic) else { break };
+        ensure!(now == *count, "topic {topic} went from {count} partitions to {now}");
+    }
+    Ok(())
 }

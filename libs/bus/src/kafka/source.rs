@@ -1,9 +1,10 @@
 //! Reads partitions through a queue each, merged by append time.
+//!
+//! Nothing is read past the ends that the last probe found, and every lane is read up to them. So an event is never
+//! seen without those that were acknowledged before it on other partitions, however the fetches happen to arrive.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
@@ -14,7 +15,7 @@ use rdkafka::error::KafkaError;
 use rdkafka::{Message, Offset};
 
 use super::clients::{Clients, Detached, Edge, Quiet, list_of, offset_in, unusable};
-use super::probe::{Probe, keep_probing, probe};
+use super::probe::{Probe, Prober, probe};
 use crate::log::{END, Lane, Next, Raw, Source};
 use crate::signal::Signal;
 
@@ -39,10 +40,9 @@ pub struct KafkaSource {
     /// Before `consumer`, so that they let go of it first.
     feeds: Vec<Feed>,
     consumer: Detached<Arc<BaseConsumer<Quiet>>>,
-    probes: Receiver<Result<Option<Probe>>>,
-    /// Probes whose ends have not all been reached, oldest first.
-    ahead: VecDeque<Probe>,
-    reached: Option<Probe>,
+    prober: Prober,
+    probe: Probe,
+    has_asked: bool,
     /// The lane last read, and the append time up to which no other lane comes before it.
     streak: Option<(usize, Time)>,
     upkeep_at: Instant,
@@ -75,24 +75,20 @@ impl KafkaSource {
         let feeds = feeds.collect::<Result<_>>()?;
         consumer.assign(&list_of(lanes.iter().map(|lane| (lane, Offset::Offset(lane.next))))?)?;
         Ok(KafkaSource {
-            ahead: VecDeque::from([first_probe]),
-            probes: keep_probing(clients.clone(), lanes.clone(), signal)?,
+            probe: first_probe,
+            prober: Prober::start(clients.clone(), lanes.clone(), signal)?,
             consumer,
             lanes,
             feeds,
-            reached: None,
+            has_asked: false,
             streak: None,
             upkeep_at: Instant::now(),
         })
     }
 
     fn upkeep(&mut self) -> Result<()> {
-        for probe in self.probes.try_iter() {
-            if let Some(probe) = probe? {
-                // Far behind, only the newest matters.
-                self.ahead.drain(..self.ahead.len().saturating_sub(4));
-                self.ahead.push_back(probe);
-            }
+        if let Some(probe) = self.prober.take()? {
+            (self.probe, self.has_asked) = (probe, false);
         }
         if self.upkeep_at.elapsed() > UPKEEP_EVERY {
             self.upkeep_at = Instant::now();
@@ -107,14 +103,16 @@ impl KafkaSource {
         Ok(())
     }
 
+    /// The append time of a lane's next record, if that is here and is before the probe's end.
+    fn head_of(&self, at: usize) -> Option<Time> {
+        let Feed { head, has_head, .. } = &self.feeds[at];
+        (*has_head && head.offset < self.probe.ends[at]).then_some(head.appended_at)
+    }
+
     /// Whether a lane with nothing queued has records yet to arrive, which may be older than the other lanes' heads.
     fn awaits_records(&self) -> bool {
-        let Some(newest) = self.ahead.back() else { return false };
-        self.lanes
-            .iter()
-            .zip(&self.feeds)
-            .zip(&newest.ends)
-            .any(|((lane, feed), &end)| !feed.has_head && lane.next < end)
+        let mut lanes = self.lanes.iter().zip(&self.feeds).zip(&self.probe.ends);
+        lanes.any(|((lane, feed), &end)| !feed.has_head && lane.next < end)
     }
 
     /// Transaction markers and aborted records take offsets, and only the consumer knows that it has passed them.
@@ -135,23 +133,10 @@ impl KafkaSource {
         if self.awaits_records() {
             self.pass_markers()?;
         }
-        let lanes = &self.lanes;
-        while let Some(probe) =
-            self.ahead.pop_front_if(|probe| lanes.iter().zip(&probe.ends).all(|(lane, &end)| lane.next >= end))
-        {
-            self.reached = Some(probe);
-        }
-        let newest = self.ahead.back().or(self.reached.as_ref());
-        if self.awaits_records() || newest.is_none_or(|probe| probe.asked.elapsed() > STALE) {
+        if self.awaits_records() || self.probe.asked.elapsed() > STALE {
             return Ok(None);
         }
-        let heads = || {
-            self.feeds
-                .iter()
-                .enumerate()
-                .filter(|(_, feed)| feed.has_head)
-                .map(|(at, feed)| (feed.head.appended_at, at))
-        };
+        let heads = || (0..self.feeds.len()).filter_map(|at| Some((self.head_of(at)?, at)));
         let Some((oldest, at)) = heads().min() else { return Ok(None) };
         let until = heads().filter(|&(_, other)| other != at).map(|(time, _)| time).min();
         self.streak = Some((at, until.unwrap_or(oldest)));
@@ -220,9 +205,8 @@ impl Source for KafkaSource {
     fn next(&mut self) -> Result<Next<'_>> {
         let mut chosen = None;
         if let Some((at, until)) = self.streak {
-            let feed = &mut self.feeds[at];
-            feed.fill(&mut self.lanes[at])?;
-            chosen = (feed.has_head && feed.head.appended_at <= until).then_some(at);
+            self.feeds[at].fill(&mut self.lanes[at])?;
+            chosen = self.head_of(at).filter(|&time| time <= until).map(|_| at);
         }
         if chosen.is_none() {
             self.streak = None;
@@ -234,9 +218,14 @@ impl Source for KafkaSource {
             self.lanes[at].next = feed.head.offset + 1;
             return Ok(Next::Record(&feed.head));
         }
-        let drained = self.feeds.iter().all(|feed| !feed.has_head);
-        let proof = self.reached.as_ref().filter(|probe| drained && probe.asked.elapsed() <= FRESH);
-        Ok(proof.map_or(Next::Behind, |probe| Next::Level(probe.asked_at)))
+        if self.awaits_records() {
+            return Ok(Next::Behind);
+        }
+        let is_fresh = self.probe.asked.elapsed() <= FRESH;
+        if (!is_fresh || self.feeds.iter().any(|feed| feed.has_head)) && !std::mem::replace(&mut self.has_asked, true) {
+            self.prober.hurry();
+        }
+        Ok(if is_fresh { Next::Level(self.probe.asked_at) } else { Next::Behind })
     }
 
     fn lanes(&self) -> &[Lane] {
@@ -244,9 +233,7 @@ impl Source for KafkaSource {
     }
 
     fn lag(&self) -> i64 {
-        let behind =
-            |probe: &Probe| self.lanes.iter().zip(&probe.ends).map(|(lane, end)| (end - lane.next).max(0)).sum();
-        self.ahead.back().map_or(0, behind)
+        self.lanes.iter().zip(&self.probe.ends).map(|(lane, end)| (end - lane.next).max(0)).sum()
     }
 
     fn poll_interval(&self) -> Duration {
