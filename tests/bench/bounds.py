@@ -109,7 +109,7 @@ def spool(kafka: Kafka) -> str:
         took = seconds_until(lambda: system.metrics("sidecar")["aspire_spool_bytes"] == 0)
         assert topics.offsets("status") == 1_000_000
         peak = max(filling, measure.megabytes(pid))
-    return f"A spool of 1,000,000 events takes {size / 1e6:.0f} MB, and drains in {took:.1f} s; the sidecar peaks at {peak:.0f} MB"
+    return f"A spool of 1M events: {size / 1e6:.0f} MB on disk, drained in {took:.1f} s, in {peak:.0f} MB of memory"
 
 
 def main() -> None:

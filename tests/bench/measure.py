@@ -59,7 +59,7 @@ class Topics:
 
 
 def catch_up(pid: int, topics: Topics, events: int) -> Figures:
-    """Watches `runs` until it has a record for each event. The rates leave out the first third, and so start-up and JIT."""
+    """Watches `runs` until it has a record for each event. The rates leave out the first third, as warm-up."""
     began = time.monotonic()
     marks = [(began, 0, 0.0)]
     while marks[-1][1] < events:

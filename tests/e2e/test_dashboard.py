@@ -299,3 +299,28 @@ def test_a_bad_note_or_command_is_refused_with_its_cause(local):
         reply = local.http.post(local.url("dashboard", path), timeout=60, **body)
         assert (reply.status_code, cause in reply.text) == (status, True), reply.text
     assert local.tail("notes") + local.tail("commands") == []
+
+
+def test_buttons_retry_pause_resume_fire_leave_out_unmute_and_retire(local, page, receiver):
+    local.configure(f'[[refresh]]\nname = "cube"\nafter = ["load"]\nwebhook = {{ url = "{receiver.url}" }}').start()
+    receiver.answer = lambda _: 200 if len(receiver.calls) > 1 else 400
+    local.post({"name": "load", "status": "Completed", "run_id": "1", "metrics": {"rows": 1000}})
+    wait_for(lambda: api(local, "now")["counts"] == {"Failed": 1})
+
+    visit(page, local, "/refresh", name="cube")
+    give(page, "Retry")
+    local.expect("refreshes", status="Succeeded")
+    give(page, "Pause")
+    local.expect("refreshes", paused=True)
+    give(page, "Resume")
+    give(page, "Fire now")
+    local.expect("refreshes", 2, status="Succeeded")
+    assert len(receiver.calls) == 3
+
+    visit(page, local, "/run", job="load", run_id="1")
+    give(page, "Leave out of baseline")
+    visit(page, local, "/job", name="load")
+    for button in ("Mute", "Unmute", "Retire"):
+        give(page, button)
+    actions = [command["action"] for command in local.expect("commands", 8)]
+    assert actions == ["Retry", "Pause", "Resume", "Fire", "Exclude", "Mute", "Unmute", "Retire"]

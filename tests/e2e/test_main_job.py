@@ -1,4 +1,4 @@
-"""The main job, on both logs: an event in ASPIRE's own words ends in an outlier, an SLA event, a webhook and metrics."""
+"""The main job: an event in ASPIRE's own words ends in an outlier, an SLA event, a webhook and metrics."""
 
 from harness import ago, wait_for
 

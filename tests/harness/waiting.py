@@ -35,7 +35,7 @@ def is_listening(port: int) -> bool:
 
 
 def free_port(*offsets: int) -> int:
-    """A port below the range of outgoing connections, so that it is still free after a restart. So are port + offsets."""
+    """A port below the range of outgoing connections, so that it stays free over a restart. So are port + offsets."""
     while True:
         port = _draw.randrange(20_000, 32_000)
         wanted = {port, *(port + offset for offset in offsets)}
