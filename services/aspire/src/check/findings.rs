@@ -1,13 +1,16 @@
-//! What a person is shown of a replay: each finding as it comes, and then a count by job and kind.
+//! What a person is shown of a replay: each finding in order of time, and then a count by job and kind.
 
-use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::io::{self, Write};
 
 use comfy_table::{CellAlignment, Table, presets};
 use engine::runs::WILL_RETRY;
 use engine::stats::Health;
 use events::{Id, Level, Outcome, OutlierKind, Phase, Record, RefreshStatus, Run, Sla, Text, Time, words};
+use foldhash::HashMap;
 use jiff::tz::TimeZone;
+
+use super::replay::Said;
 
 /// How many of a job's findings are remembered, so that a run that is told of again is not counted again.
 const RECENT: usize = 64;
@@ -106,7 +109,8 @@ impl Tally {
 pub struct Findings {
     zone: TimeZone,
     list: bool,
-    listed: bool,
+    /// The list, with when each line was said and of which job or rule.
+    lines: Vec<(Time, Text, String)>,
     jobs: HashMap<Text, Tally>,
     rules: HashMap<Text, Tally>,
     any_limits: bool,
@@ -115,10 +119,10 @@ pub struct Findings {
 impl Findings {
     /// With `list` false, only the summary is written.
     pub fn new(zone: TimeZone, list: bool) -> Self {
-        Findings { zone, list, listed: false, jobs: HashMap::new(), rules: HashMap::new(), any_limits: false }
+        Findings { zone, list, lines: Vec::new(), jobs: HashMap::default(), rules: HashMap::default(), any_limits: false }
     }
 
-    pub fn add(&mut self, record: &Record, out: &mut impl Write) -> io::Result<()> {
+    pub fn add(&mut self, (said_at, record): &Said) {
         let tallies = if matches!(record, Record::Refresh(_)) { &mut self.rules } else { &mut self.jobs };
         let tally = tallies.entry(record.key().clone()).or_default();
         let (finding, message) = match record {
@@ -138,23 +142,38 @@ impl Findings {
                 tally.count(Kind::Refresh(refresh.status));
                 (Some((Kind::Refresh(refresh.status), false)), &refresh.message)
             }
-            _ => return Ok(()),
+            _ => return,
         };
-        let Some((kind, pages)) = finding.filter(|_| self.list) else { return Ok(()) };
-        if !std::mem::replace(&mut self.listed, true) {
-            writeln!(out, "{:16}  {:12}  {:4}  What happened", "Time", "Finding", "Page")?;
-        }
+        let Some((kind, pages)) = finding.filter(|_| self.list) else { return };
         let (time, page) = (self.local(record.time()), if pages { "yes" } else { "" });
-        writeln!(out, "{time}  {:12}  {page:4}  {}", kind.to_string(), printable(message))
+        let line = format!("{time}  {:12}  {page:4}  {}", kind.to_string(), printable(message));
+        self.lines.push((*said_at, record.key().clone(), line));
+    }
+
+    /// Takes in the findings of other jobs.
+    pub fn merge(&mut self, other: Findings) {
+        self.lines.extend(other.lines);
+        self.jobs.extend(other.jobs);
+        self.rules.extend(other.rules);
+        self.any_limits |= other.any_limits;
     }
 
     pub fn finish(
-        self,
+        mut self,
         events: usize,
         (start, end): (Time, Time),
         health: &[Health],
         out: &mut impl Write,
     ) -> io::Result<()> {
+        if !self.lines.is_empty() {
+            // Rules keep the order of cause and effect. With none, threads may have taken the jobs in any order.
+            if self.rules.is_empty() {
+                self.lines.sort_by(|a, b| (a.0, &a.1).cmp(&(b.0, &b.1)));
+            }
+            writeln!(out, "{:16}  {:12}  {:4}  What happened", "Time", "Finding", "Page")?;
+            self.lines.iter().try_for_each(|(.., line)| writeln!(out, "{line}"))?;
+            writeln!(out)?;
+        }
         let mut sections = vec![summary("Job", &self.jobs), summary("Refresh", &self.rules)];
         let mut overruns: Vec<_> = health.iter().flat_map(|job| &job.overruns).collect();
         overruns.sort_by_key(|overrun| (overrun.since, &overrun.title));
@@ -180,7 +199,7 @@ impl Findings {
         }
         sections.push(total);
         sections.retain(|section| !section.is_empty());
-        write!(out, "{}{}", if self.listed { "\n" } else { "" }, sections.join("\n"))
+        write!(out, "{}", sections.join("\n"))
     }
 
     fn local(&self, time: Time) -> String {

@@ -15,6 +15,7 @@ use events::{Record, Topic};
 use formats::{Arrival, Column, DateOrder, Options};
 
 use self::findings::Findings;
+use self::replay::Plan;
 use self::timeline::Timeline;
 use crate::config::Config;
 
@@ -79,21 +80,26 @@ pub fn run(args: Args, config: Config) -> Result<()> {
     let end = until.unwrap_or(replay::end_after(last));
 
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
-    let mut findings = Findings::new(zone.clone(), !args.summary);
+    let new_findings = || Findings::new(zone.clone(), !args.summary);
+    let mut findings = new_findings();
     let rules = Some(&rules).filter(|rules| rules.iter().len() > 0);
-    let health = replay::replay(&timeline, (first, end), &jobs, rules, |record| {
-        if Some(record.time()) < since {
-            return Ok(());
-        }
-        if let Some(report) = &mut report {
-            report.add(&record)?;
-        }
-        if args.json {
-            serde_json::to_writer(&mut out, &record)?;
-            return Ok(writeln!(out)?);
-        }
-        Ok(findings.add(&record, &mut out)?)
-    })?;
+    let plan = Plan { timeline: &timeline, start: first, end, since, jobs: &jobs, rules };
+    let health = if args.json || report.is_some() {
+        plan.stream(|said @ (_, record)| {
+            report.iter_mut().try_for_each(|report| report.add(record))?;
+            if args.json {
+                serde_json::to_writer(&mut out, record)?;
+                writeln!(out)?;
+            } else {
+                findings.add(said);
+            }
+            Ok(())
+        })?
+    } else {
+        let (of_threads, health) = plan.gather(new_findings, Findings::add);
+        of_threads.into_iter().for_each(|of_thread| findings.merge(of_thread));
+        health
+    };
     if !args.json {
         findings.finish(timeline.len(), (since.unwrap_or(first).max(first), end), &health, &mut out)?;
     }

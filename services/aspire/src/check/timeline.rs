@@ -19,8 +19,30 @@ pub struct Timeline {
     bytes: Vec<u8>,
 }
 
-pub fn job_hash(name: &str) -> u32 {
+fn job_hash(name: &str) -> u32 {
     Id::of(name).short() as u32
+}
+
+/// Some of the jobs, with their events.
+pub struct Shard<'a> {
+    number: u32,
+    of: u32,
+    items: Vec<Item>,
+    bytes: &'a [u8],
+}
+
+impl Shard<'_> {
+    /// Says whether a job is one of the shard's, even if it has no events.
+    pub fn owns(&self) -> impl Fn(&str) -> bool + use<> {
+        let Shard { number, of, .. } = *self;
+        move |name| job_hash(name) % of == number
+    }
+
+    /// In order, with their arrivals.
+    pub fn events(&self) -> impl Iterator<Item = (Time, Status)> {
+        let unpack = |item: &Item| postcard::from_bytes(&self.bytes[item.offset..]).expect("it was packed here");
+        self.items.iter().map(move |item| (item.arrival, unpack(item)))
+    }
 }
 
 impl Timeline {
@@ -51,9 +73,10 @@ impl Timeline {
         Some((self.items.first()?.arrival, self.items.last()?.arrival))
     }
 
-    /// The events of the jobs whose hashes are `wanted`, with their arrivals.
-    pub fn events(&self, wanted: impl Fn(u32) -> bool) -> impl Iterator<Item = (Time, Status)> {
-        let unpack = |item: &Item| postcard::from_bytes(&self.bytes[item.offset..]).expect("it was packed here");
-        self.items.iter().filter(move |item| wanted(item.job)).map(move |item| (item.arrival, unpack(item)))
+    pub fn split(&self, of: u32) -> Vec<Shard<'_>> {
+        let mut shards: Vec<_> =
+            (0..of).map(|number| Shard { number, of, items: Vec::new(), bytes: &self.bytes }).collect();
+        self.items.iter().for_each(|item| shards[(item.job % of) as usize].items.push(*item));
+        shards
     }
 }
