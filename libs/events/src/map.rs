@@ -8,6 +8,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use crate::Text;
 
+const FEW: usize = 8;
+
 /// A map in one allocation, sorted by key so that equal maps encode alike.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Map<V>(Vec<(Text, V)>);
@@ -23,12 +25,17 @@ impl<V> Map<V> {
         self.0.binary_search_by(|(other, _)| other.as_str().cmp(key))
     }
 
+    /// Most keys differ in length, so among a few it is quicker to test each for equality than to order them.
+    fn position(&self, key: &str) -> Option<usize> {
+        if self.0.len() <= FEW { self.0.iter().position(|(other, _)| other == key) } else { self.find(key).ok() }
+    }
+
     pub fn get(&self, key: &str) -> Option<&V> {
-        self.find(key).ok().map(|at| &self.0[at].1)
+        self.position(key).map(|at| &self.0[at].1)
     }
 
     pub fn get_mut(&mut self, key: &str) -> Option<&mut V> {
-        self.find(key).ok().map(|at| &mut self.0[at].1)
+        self.position(key).map(|at| &mut self.0[at].1)
     }
 
     pub fn insert(&mut self, key: impl Into<Text>, value: V) {
@@ -40,7 +47,7 @@ impl<V> Map<V> {
     }
 
     pub fn remove(&mut self, key: &str) -> Option<V> {
-        self.find(key).ok().map(|at| self.0.remove(at).1)
+        self.position(key).map(|at| self.0.remove(at).1)
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&Text, &V) -> bool) {
@@ -108,7 +115,7 @@ impl<'de, V: Deserialize<'de>> Deserialize<'de> for Map<V> {
             }
 
             fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Map<V>, A::Error> {
-                let mut entries = Vec::new();
+                let mut entries = Vec::with_capacity(map.size_hint().unwrap_or(0).min(FEW));
                 while let Some(entry) = map.next_entry()? {
                     entries.push(entry);
                 }

@@ -10,18 +10,26 @@ pub fn number(value: f64) -> String {
         let decimals = (2 - size.log10().floor() as i32) as usize;
         return format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').to_owned();
     }
-    let digits = (size.round() as u64).to_string();
-    let mut text = String::with_capacity(digits.len() + 6);
+    let mut text = String::with_capacity(24);
     if value < 0.0 {
         text.push('-');
     }
-    for (place, digit) in digits.chars().enumerate() {
-        if place > 0 && (digits.len() - place).is_multiple_of(3) {
-            text.push(',');
-        }
-        text.push(digit);
-    }
+    push_whole(&mut text, size.round() as u64, ",");
     text
+}
+
+/// Every ended run's message has several of these, so they are written without `format!`.
+fn push_whole(text: &mut String, whole: u64, between_thousands: &str) {
+    let (mut digits, mut count, mut rest) = ([0; 20], 0, whole);
+    while count == 0 || rest > 0 {
+        (digits[count], count, rest) = (b'0' + (rest % 10) as u8, count + 1, rest / 10);
+    }
+    for (place, digit) in digits[..count].iter().enumerate().rev() {
+        text.push(char::from(*digit));
+        if place > 0 && place.is_multiple_of(3) {
+            text.push_str(between_thousands);
+        }
+    }
 }
 
 /// `4.2 s`, `20 min`, `1 h 15 min`, `2 d 3 h`: the two largest units.
@@ -30,15 +38,20 @@ pub fn duration(seconds: f64) -> String {
         return number(seconds) + " s";
     }
     let (large, small, per_large, small_seconds) = match seconds {
-        ..3599.5 => ("min", "s", 60, 1.0),
-        ..86_370.0 => ("h", "min", 60, 60.0),
-        _ => ("d", "h", 24, 3600.0),
+        ..3599.5 => (" min", " s", 60, 1.0),
+        ..86_370.0 => (" h", " min", 60, 60.0),
+        _ => (" d", " h", 24, 3600.0),
     };
     let smalls = (seconds / small_seconds).round() as u64;
-    match (smalls / per_large, smalls % per_large) {
-        (whole, 0) => format!("{whole} {large}"),
-        (whole, rest) => format!("{whole} {large} {rest} {small}"),
+    let mut text = String::with_capacity(24);
+    push_whole(&mut text, smalls / per_large, "");
+    text.push_str(large);
+    if let rest @ 1.. = smalls % per_large {
+        text.push(' ');
+        push_whole(&mut text, rest, "");
+        text.push_str(small);
     }
+    text
 }
 
 /// `1.5 GB`, in powers of 1,000.

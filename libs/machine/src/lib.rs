@@ -12,7 +12,7 @@ use events::{Record, Time};
 
 pub use keyed::{Entity, Keyed};
 pub use replay::Replay;
-pub use state::{Changes, EntityChanges, StateError, pack, split_key, unpack};
+pub use state::{Changes, EntityChanges, StateError, append, pack, split_key, unpack};
 pub use table::Table;
 
 /// One shard's state and logic. `now` never goes back.

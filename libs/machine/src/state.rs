@@ -1,5 +1,6 @@
 //! The stored form of state: entries of key and value, each value behind a version byte.
 
+use postcard::ser_flavors::Flavor;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -19,13 +20,40 @@ impl From<postcard::Error> for StateError {
     }
 }
 
-fn append<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) {
-    postcard::to_io(value, out).expect("state is plain data");
+/// Writes a value as postcard, with no version.
+pub fn append<T: Serialize + ?Sized>(value: &T, out: &mut Vec<u8>) {
+    postcard::serialize_with_flavor(value, Appender(out)).expect("state is plain data");
+}
+
+struct Appender<'a>(&'a mut Vec<u8>);
+
+impl Flavor for Appender<'_> {
+    type Output = ();
+
+    #[inline]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.try_extend(&[byte])
+    }
+
+    /// Most of the state is numbers of a byte or two, for which a call to `memcpy` costs more than the copy.
+    #[inline]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        match *bytes {
+            [only] => self.0.push(only),
+            [low, high] => self.0.extend([low, high]),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
+        Ok(())
+    }
 }
 
 /// A value's stored form.
 pub fn pack<T: Serialize + ?Sized>(value: &T) -> Vec<u8> {
-    let mut bytes = Vec::with_capacity(512);
+    let mut bytes = Vec::with_capacity(1024);
     bytes.push(VERSION);
     append(value, &mut bytes);
     bytes

@@ -12,6 +12,7 @@ mod parts;
 mod prints;
 mod report;
 mod shelf;
+mod sorted;
 
 use events::{Id, Phase, Run, Status, Text, Time};
 use jiff::SignedDuration;
@@ -23,6 +24,7 @@ pub use bounds::is_usable;
 pub use entry::Closure;
 pub use parts::SETTLE;
 pub use report::WILL_RETRY;
+pub(crate) use sorted::make_room;
 
 use entry::{Anchor, Place};
 use report::Report;

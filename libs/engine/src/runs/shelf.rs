@@ -1,7 +1,7 @@
 //! Where a job's runs are kept, found and stored.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap, VecDeque};
+use std::collections::{BinaryHeap, VecDeque};
 use std::mem::replace;
 
 use events::Time;
@@ -11,6 +11,7 @@ use super::Notes;
 use super::attempt::Attempt;
 use super::entry::{Entry, JOB_LANE};
 use super::prints::{Print, Prints};
+use super::sorted::{SortedSet, make_room};
 
 const RUN: u8 = 0;
 const JOB_PRINTS: u8 = 1;
@@ -107,8 +108,8 @@ pub(super) struct Shelf<N> {
     /// The lowest is used first, so that numbers do not depend on restarts.
     free: BinaryHeap<Reverse<Number>>,
     changed: Vec<Number>,
-    index: BTreeSet<(u64, u64, Time, Number)>,
-    timers: BTreeSet<(Time, Number)>,
+    index: SortedSet<(u64, u64, Time, Number)>,
+    timers: SortedSet<(Time, Number)>,
     /// Job-level runs that are over, in the order in which that became known.
     pub ended_jobs: VecDeque<(u64, Number)>,
     pub open_jobs: usize,
@@ -138,8 +139,7 @@ impl<N: Notes> Shelf<N> {
     }
 
     pub fn find(&self, family: u64, lane: u64) -> Option<Number> {
-        let found = self.index.range((family, lane, EARLIEST, 0)..).next();
-        found.filter(|key| (key.0, key.1) == (family, lane)).map(|key| key.3)
+        self.lane(family, lane, EARLIEST, LATEST).next()
     }
 
     pub fn parts_of(&self, family: u64) -> impl Iterator<Item = Number> {
@@ -157,9 +157,7 @@ impl<N: Notes> Shelf<N> {
 
     pub fn reserve(&mut self) -> Number {
         self.free.pop().map(|Reverse(number)| number).unwrap_or_else(|| {
-            if self.slots.len() == self.slots.capacity() {
-                self.slots.reserve_exact(1 + self.slots.len() / 4);
-            }
+            make_room(&mut self.slots);
             self.slots.push(Slot { spine: None, body: Body::Absent, changed: false });
             (self.slots.len() - 1) as Number
         })
@@ -213,14 +211,10 @@ impl<N: Notes> Shelf<N> {
 
     /// Keeps the index, timers, queue and counts in step with the spines.
     fn set_spine(&mut self, number: Number, new: Option<Spine>) {
-        fn swap<K: Ord>(set: &mut BTreeSet<K>, [old, new]: [Option<K>; 2]) {
+        fn swap<K: Ord>(set: &mut SortedSet<K>, [old, new]: [Option<K>; 2]) {
             if old != new {
-                old.map(|key| set.remove(&key));
-                set.extend(new);
-                // An emptied set keeps its node, and most jobs have no timer for most of the day.
-                if set.is_empty() {
-                    *set = BTreeSet::new();
-                }
+                old.into_iter().for_each(|key| set.remove(&key));
+                new.into_iter().for_each(|key| set.insert(key));
             }
         }
         let spines = [replace(&mut self.slots[number as usize].spine, new), new];
@@ -240,7 +234,7 @@ impl<N: Notes> Shelf<N> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.index.is_empty() && self.job_prints.is_empty() && self.part_prints.is_empty()
+        self.index.first().is_none() && self.job_prints.is_empty() && self.part_prints.is_empty()
     }
 
     pub fn clear(&mut self) {
@@ -275,6 +269,7 @@ impl<N: Notes> Shelf<N> {
         let entry: Entry<N> = unpack(value)?;
         while self.slots.len() <= number as usize {
             self.free.extend(Some(self.slots.len() as Number).filter(|hole| *hole != number).map(Reverse));
+            make_room(&mut self.slots);
             self.slots.push(Slot { spine: None, body: Body::Absent, changed: false });
         }
         self.set_spine(number, Some(Spine::of(&entry, entry.attempt().as_ref())));

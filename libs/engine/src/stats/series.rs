@@ -5,6 +5,8 @@ use jiff::SignedDuration;
 use limits::{Baseline, Limits, Sample, Settings, Verdict};
 use serde::{Deserialize, Serialize};
 
+use crate::runs::make_room;
+
 /// History this much older than the baseline is not judged by it: the limits of its day are not known.
 const JUDGED_BACK: SignedDuration = SignedDuration::from_hours(30 * 24);
 const MOST_EARLY: usize = 200;
@@ -105,6 +107,7 @@ impl Series {
         let verdict = self.baseline.observe(sample, settings);
         self.warm |= verdict.is_some() || self.early.len() >= MOST_EARLY;
         if !self.warm && sample.copy_of.is_none() {
+            make_room(&mut self.early);
             self.early.insert(self.early_learned, (sample.at, sample.value));
             self.early_learned += 1;
         } else if self.early_learned > 0 {

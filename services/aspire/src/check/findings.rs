@@ -119,7 +119,14 @@ pub struct Findings {
 impl Findings {
     /// With `list` false, only the summary is written.
     pub fn new(zone: TimeZone, list: bool) -> Self {
-        Findings { zone, list, lines: Vec::new(), jobs: HashMap::default(), rules: HashMap::default(), any_limits: false }
+        Findings {
+            zone,
+            list,
+            lines: Vec::new(),
+            jobs: HashMap::default(),
+            rules: HashMap::default(),
+            any_limits: false,
+        }
     }
 
     pub fn add(&mut self, (said_at, record): &Said) {

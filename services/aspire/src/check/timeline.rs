@@ -1,5 +1,7 @@
 //! Events in order of time, packed so that millions fit in memory.
 
+use std::hint::black_box;
+
 use events::{Id, Status, Time};
 use jiff::SignedDuration;
 
@@ -41,7 +43,11 @@ impl Shard<'_> {
     /// In order, with their arrivals.
     pub fn events(&self) -> impl Iterator<Item = (Time, Status)> {
         let unpack = |item: &Item| postcard::from_bytes(&self.bytes[item.offset..]).expect("it was packed here");
-        self.items.iter().map(move |item| (item.arrival, unpack(item)))
+        self.items.chunks(32).flat_map(move |items| {
+            // A job's events lie far apart. Touching several first lets the processor fetch them all at once.
+            black_box(items.iter().flat_map(|item| self.bytes[item.offset..].iter().step_by(64).take(2)).max());
+            items.iter().map(move |item| (item.arrival, unpack(item)))
+        })
     }
 }
 
@@ -50,7 +56,7 @@ impl Timeline {
         // Replayed as if live, with the replay's own clock for its arrival.
         (event.historical, event.received_at, event.event_id) = Default::default();
         self.items.push(Item { arrival: event.time, offset: self.bytes.len(), job: job_hash(&event.name) });
-        postcard::to_io(&event, &mut self.bytes).expect("an event is plain data");
+        machine::append(&event, &mut self.bytes);
     }
 
     /// Sorts the events and drops those after `until`. Returns how many were kept out of the clock as strays.
