@@ -111,6 +111,12 @@ def test_bad_input_fails_with_its_place_and_prints_no_findings(local):
     assert "would overwrite" in check(local, usual(), "--report", "./events.jsonl", check=False).stderr
 
 
+def test_a_file_with_no_runs_says_so_and_succeeds(local):
+    (local.folder / "runs.csv").write_text("name,run_id,status,started_at,time,rows\n")
+    done = local.cli("check", "runs.csv", check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "", "aspire: there are no events\n")
+
+
 def test_a_report_is_one_page_with_the_findings(local):
     check(local.configure(THREE_SIGMA), [*usual(), load(12, 0)], "--report", "out.html")
     assert "load wrote 0 rows" in (local.folder / "out.html").read_text()

@@ -119,11 +119,15 @@ impl<N: Notes> Shelf<N> {
     /// Puts a run back, and tells of it if it has changed. Returns whether it has.
     pub fn shelve(&mut self, draft: Draft<N>, attempt: &Attempt, context: &mut Context<N>) -> bool {
         let Draft { number, mut entry, before, woken } = draft;
+        // History that may be a repeat counts from 0, so that it never outranks the first copy and its verdicts.
+        let may_be_repeat = context.historical
+            && (entry.revision == 0 && entry.anchor.is_none() && before.is_none())
+            && [&self.job_prints, &self.part_prints].iter().any(|prints| prints.may_have_lost(attempt.last));
         let anchor = entry.follow(attempt);
         let mut run = entry.view(context.name, attempt);
         let revised = before.is_none_or(|before| before != run);
         if revised || woken {
-            entry.revision = entry.revision.saturating_add(revised.into());
+            entry.revision = entry.revision.saturating_add((revised && !may_be_repeat).into());
             run.event_id = Id::of(&*entry.key).and_number(entry.revision).text();
             (run.run_key, run.revision, run.historical) = (entry.key.clone(), entry.revision, context.historical);
             let closure = entry.closure(attempt).map(|(closure, _)| closure);

@@ -61,7 +61,16 @@ pub(super) struct Prints {
 }
 
 impl Prints {
+    /// The latest print is never pushed out, so that `newest` is the same after a restart.
     pub fn add(&mut self, print: Print) {
+        let next_out = self.ring.get(self.added % MOST).copied();
+        if let Some(latest) = next_out.filter(|out| Some(out.last) == self.newest && print.last < out.last) {
+            self.push(latest);
+        }
+        self.push(print);
+    }
+
+    fn push(&mut self, print: Print) {
         let at = self.added % MOST;
         if at < self.ring.len() {
             (self.ring[at], self.tags[at]) = (print, print.key as u16);
@@ -95,6 +104,11 @@ impl Prints {
             first => first <= time && time < print.last,
         };
         Some(time) <= self.newest && self.ring.iter().any(|print| print.key == key && within(print))
+    }
+
+    /// Whether a run of this time may have had a print that has since been pushed out.
+    pub fn may_have_lost(&self, time: Time) -> bool {
+        self.added > MOST && Some(time) <= self.newest
     }
 
     pub fn is_empty(&self) -> bool {

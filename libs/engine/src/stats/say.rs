@@ -101,6 +101,15 @@ fn observation(run: &Run, metric: &str, value: f64) -> String {
     }
 }
 
+/// What a finding's id is made from. History that is imported again can have other revisions, and must give the same ids.
+fn cause(run: &Run) -> Id {
+    if run.historical {
+        Id::of(&*run.run_key).and_number(run.time.0).and_number(run.attempt.unwrap_or(1))
+    } else {
+        Id::of(&*run.event_id)
+    }
+}
+
 pub(super) fn outlier(run: &Run, metric: &Text, value: f64, kind: OutlierKind, limits: &Limits) -> Outlier {
     let mut message = observation(run, metric, value);
     let [lower, upper] = [limits.lower, limits.upper].map(|limit| words::metric_value(metric, limit));
@@ -115,7 +124,7 @@ pub(super) fn outlier(run: &Run, metric: &Text, value: f64, kind: OutlierKind, l
         let _ = write!(message, " {occasion}");
     }
     Outlier {
-        event_id: Id::of(&*run.event_id).and("outlier").and(&**metric).text(),
+        event_id: cause(run).and("outlier").and(&**metric).text(),
         time: run.ended_at.unwrap_or(run.time),
         message,
         name: run.name.clone(),
@@ -186,7 +195,7 @@ impl Breach<'_> {
         // For a duration the excess is the time in that status. Any other metric is known only at the end.
         let seconds_in_status = floor.filter(|_| metric == DURATION).map_or(0.0, |limit| value - limit);
         Sla {
-            event_id: Id::of(&*run.event_id).and(metric).and([status as u8, unusual.into(), running.into()]).text(),
+            event_id: cause(run).and(metric).and([status as u8, unusual.into(), running.into()]).text(),
             time,
             message,
             metric: metric.into(),

@@ -1,5 +1,7 @@
 //! Imported events beside live ones.
 
+use std::collections::{HashMap, HashSet};
+
 use engine::stats::{Stats, lasting};
 use events::Phase::*;
 use events::{Record, Status};
@@ -87,5 +89,29 @@ fn a_restored_backup_keeps_its_baselines_and_pages_for_nothing_past() {
         assert!(!(health.failed || health.empty_load || health.sla_pages || health.deadline_missed || health.overdue));
         assert_eq!(bench.replay.outputs, []);
         assert_eq!((bench.until(at(50, 11, 0)).replay.outputs.len(), bench.samples()), (later_findings, 20));
+    }
+}
+
+#[test]
+fn a_second_import_of_more_runs_than_are_remembered_never_outranks_the_first() {
+    for has_run_id in [true, false] {
+        let import = || {
+            let ends = (-2200..0).map(|day| load(day, if day % 10 == 0 { 0.0 } else { near(1000.0, day) }));
+            let events = ends.zip(-2200..).flat_map(|(end, day)| {
+                [event(Started, at(day, 5, 0)).with(|start| start.run_id.clone_from(&end.run_id)), end]
+            });
+            events
+                .map(|event| event.historical().with(|event| event.run_id = event.run_id.take().filter(|_| has_run_id)))
+        };
+        let mut bench = Bench::new(THREE_SIGMA);
+        let first: HashMap<_, _> =
+            bench.deliver(import()).runs().into_iter().map(|run| (run.run_key, run.revision)).collect();
+        let outliers: HashSet<_> = bench.outliers("rows").iter().map(|outlier| outlier.event_id.clone()).collect();
+        bench.forget_outputs().deliver(import().take(2400)).restart().deliver(import().skip(2400));
+        let again = bench.runs();
+        assert!(again.len() > 1000 && again.iter().all(|run| run.status == Completed));
+        assert!(again.iter().all(|run| run.revision < first[&run.run_key]));
+        let repeated = bench.outliers("rows");
+        assert!(!repeated.is_empty() && repeated.iter().all(|outlier| outliers.contains(&outlier.event_id)));
     }
 }
