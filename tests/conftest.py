@@ -1,15 +1,24 @@
 """Fixtures for every suite."""
 
+from dataclasses import replace
+
 import pytest
 
-from harness import Receiver, System
-from harness.servers import kafka_and_registry
+from harness import Receiver, Registry, System
+from harness.secured import secured_broker
 
 
 @pytest.fixture(scope="session")
-def kafka(tmp_path_factory):
-    with kafka_and_registry(tmp_path_factory.mktemp("servers")) as servers:
-        yield servers
+def secured(tmp_path_factory):
+    with secured_broker(tmp_path_factory.mktemp("secured")) as broker:
+        yield broker
+
+
+@pytest.fixture(scope="session")
+def kafka(secured, tmp_path_factory):
+    """Over TLS, with a SCRAM login."""
+    with Registry(tmp_path_factory.mktemp("registry")) as registry:
+        yield replace(secured.login("admin"), registry=registry.url)
 
 
 @pytest.fixture

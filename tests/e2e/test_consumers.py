@@ -9,13 +9,14 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import fastavro
 import yaml
 from confluent_kafka import Consumer, Producer, TopicPartition
 
-from harness import ROOT, Kafka, System, ago, wait_for
+from harness import ROOT, System, ago, wait_for
 from harness.direct import Direct
 
 JAVA = ROOT / "examples/java"
@@ -38,7 +39,7 @@ def load(system, rows, **when):
 
 
 def first_message(system, topic):
-    consumer = Consumer({"bootstrap.servers": system.kafka.brokers, "group.id": "reader", "enable.auto.commit": False})
+    consumer = Consumer({"bootstrap.servers": system.kafka.plain, "group.id": "reader", "enable.auto.commit": False})
     consumer.assign([TopicPartition(f"{system.prefix}.{topic}", number, 0) for number in range(system.partitions)])
     message = wait_for(lambda: consumer.poll(1), f"a record on {topic}")
     consumer.close()
@@ -52,7 +53,7 @@ def test_both_examples_print_live_committed_outliers(on_kafka, tmp_path):
     load(on_kafka, 5000, days=5)
     on_kafka.expect("outliers", historical=True)
     # Either example would fail on this record. It shares a partition with the one that they must print.
-    aborter = Producer({"bootstrap.servers": on_kafka.kafka.brokers, "transactional.id": f"{on_kafka.prefix}-aborter"})
+    aborter = Producer({"bootstrap.servers": on_kafka.kafka.plain, "transactional.id": f"{on_kafka.prefix}-aborter"})
     aborter.init_transactions(60)
     aborter.begin_transaction()
     aborter.produce(
@@ -67,7 +68,7 @@ def test_both_examples_print_live_committed_outliers(on_kafka, tmp_path):
         [sys.executable, ROOT / "examples/python/consume.py"],
         ["java", "-cp", f"{java_libraries()}/*", JAVA / "Consume.java"],
     ):
-        arguments = [on_kafka.kafka.brokers, on_kafka.kafka.registry, on_kafka.prefix]
+        arguments = [on_kafka.kafka.plain, on_kafka.kafka.registry, on_kafka.prefix]
         with subprocess.Popen([*command, *arguments], stdout=subprocess.PIPE, text=True) as example:
             try:
                 assert example.stdout.readline() == f"{live['event_id']} Low {live['message']}\n"
@@ -76,7 +77,7 @@ def test_both_examples_print_live_committed_outliers(on_kafka, tmp_path):
 
 
 def test_with_no_registry_a_value_is_a_single_avro_object(kafka, tmp_path):
-    with System(tmp_path, Kafka(kafka.brokers)) as system:
+    with System(tmp_path, replace(kafka, registry=None)) as system:
         load(system.start("sidecar", "stats"), 12, seconds=0)
         value = first_message(system, "runs").value()
     schema = json.loads((ROOT / "schemas/runs.avsc").read_text())

@@ -1,12 +1,13 @@
 """The promises under faults: every kind once on Kafka, and kills on the local log."""
 
 import random
+import subprocess
 import threading
 
 import pytest
 
 from chaos.run import Plan, run
-from harness import ago, wait_for
+from harness import Broker, Kafka, System, ago, wait_for
 
 
 @pytest.mark.timeout(900)
@@ -43,3 +44,20 @@ def test_kills_under_load_on_the_local_log_lose_and_double_nothing(local):
     assert [outlier["samples"] for outlier in local.expect("outliers", 5)] == [len(sent)] * 5
     written = sorted((run["name"], run["run_id"]) for run in local.tail("runs"))
     assert written == sorted((f"job-{n}", run_id) for n in range(5) for run_id in [*sent, "last"])
+
+
+def test_a_broker_whose_clock_is_ahead_makes_no_run_late(tmp_path):
+    library = subprocess.check_output(["faketime", "-m", "-f", "+0", "printenv", "LD_PRELOAD"], text=True).strip()
+    ahead = {"LD_PRELOAD": library, "FAKETIME": "+4m", "FAKETIME_DONT_FAKE_MONOTONIC": "1"}
+    ahead["FAKETIME_FORCE_MONOTONIC_FIX"] = "0"
+    with Broker(tmp_path / "broker", **ahead) as broker, System(tmp_path / "system", Kafka(broker.address)) as system:
+        system.configure('[[job]]\nmatch = "*"\nsla.duration_s.alert = 180').start("sidecar", "stats")
+        system.post(
+            {"name": "going", "status": "Started"}, {"name": "hung", "status": "Started", "time": ago(seconds=165)}
+        )
+
+        def late():
+            system.post({"name": "busy", "status": "Completed"})
+            return {sla["name"] for sla in system.tail("sla")}
+
+        assert wait_for(late, "the hung run's alert") == {"hung"}

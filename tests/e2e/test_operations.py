@@ -6,6 +6,7 @@ import json
 import re
 import subprocess
 import tarfile
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import fastavro
@@ -103,7 +104,7 @@ def test_a_record_is_replayed_once_the_registry_has_its_schema(kafka, tmp_path):
             return 200, {"Content-Type": "application/json"}, json.dumps({"schema": schema}).encode()
         return forward(call, kafka.registry)
 
-    with Receiver(pass_on) as registry, System(tmp_path, Kafka(kafka.brokers, registry.url)) as system:
+    with Receiver(pass_on) as registry, System(tmp_path, replace(kafka, registry=registry.url)) as system:
         datum, event = io.BytesIO(), {"event_id": "e1", "name": "late", "status": "Failed", "time": datetime.now(UTC)}
         fastavro.schemaless_writer(datum, json.loads(schema), event)
         Direct(system.start("stats")).write(b"\0" + late_id.to_bytes(4) + datum.getvalue())
@@ -115,7 +116,7 @@ def test_a_record_is_replayed_once_the_registry_has_its_schema(kafka, tmp_path):
 
 
 def test_a_password_from_the_environment_keeps_its_spelling(tmp_path, kafka, receiver):
-    with System(tmp_path, Kafka(kafka.brokers, receiver.url)) as system:
+    with System(tmp_path, replace(kafka, registry=receiver.url)) as system:
         system.env |= {"ASPIRE_KAFKA_REGISTRY_USERNAME": "me", "ASPIRE_KAFKA_REGISTRY_PASSWORD": "0x1_f"}
         system.cli("doctor", check=False)
     assert receiver.calls[0].headers["Authorization"] == f"Basic {base64.b64encode(b'me:0x1_f').decode()}"
@@ -167,11 +168,12 @@ def test_a_restore_brings_back_what_was_learned_and_acts_on_nothing_past(request
     with System(tmp_path / "new", kafka if moves_to == "kafka" else None, partitions=5) as new:
         new.configure(config).start("sidecar").post({"name": "waited", "status": "Completed"})
         new.expect("status")
-        assert '"ticket" was paused' in new.cli("restore", archive).stdout
+        assert '"ticket" is paused' in new.cli("restore", archive).stdout
         new.stop("sidecar")
         again = new.replica() if new.kafka else new
         assert "overwrites nothing" in again.cli("restore", archive, check=False).stderr
         before = {topic: new.tail(topic) for topic in ("runs", "outliers", "sla", "notes", "commands")}
+        assert before["commands"].pop()["by"] == "aspire restore"
         for topic, records in before.items():
             assert records and sorted(map(str, records)) == sorted(map(str, old.tail(topic))), topic
         new.start().expect("runs", name="waited")
@@ -186,6 +188,7 @@ def test_a_restore_brings_back_what_was_learned_and_acts_on_nothing_past(request
                 lambda s=service: [v for k, v in new.metrics(s).items() if "timers_held" in k] == [0], "timers to run"
             )
         assert (pages(new), receiver.calls, len(new.tail("sla"))) == ([], [], len(before["sla"]))
+        assert new.metrics("trigger")['aspire_refresh_paused{owner="unknown",refresh="ticket"}'] == 1
         load(new, "load0", 1000, seconds=0)
         wait_for(lambda: receiver.calls, "the rule to fire for a new load")
 

@@ -1,9 +1,9 @@
-"""A broker with TLS, SCRAM, mutual TLS and an authorizer, and a registry behind a password."""
+"""Each service with its own login and the fewest rights, and a registry behind a password."""
 
 import base64
 import json
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pytest
 from confluent_kafka import Consumer, KafkaError, TopicPartition
@@ -17,61 +17,13 @@ from confluent_kafka.admin import (
 )
 from test_main_job import test_an_event_becomes_an_outlier_an_sla_event_a_refresh_and_metrics as main_job
 
-from harness import ROOT, Broker, Kafka, Receiver, System, free_port, wait_for
+from harness import ROOT, Receiver, System, free_port, wait_for
 from harness.certificates import Authority
 from harness.proxy import forward
+from harness.secured import MARK
 from harness.system import SERVICES
 
-# Every secret holds this, so that one search finds any of them.
-MARK = "hunter2"
-SCRAM_USERS = ("sidecar", "stats", "dashboard", "admin")
 REGISTRY_LOGIN = base64.b64encode(f"aspire:{MARK}-registry".encode()).decode()
-
-
-@dataclass
-class Secured:
-    open: str
-    scram: str
-    mutual: str
-    authority: Authority
-
-    def login(self, user: str) -> Kafka:
-        """Trigger has a certificate, and the others passwords."""
-        trust = {"ssl.ca.location": str(self.authority.cert)}
-        if user in SCRAM_USERS:
-            sasl = {"sasl.mechanism": "SCRAM-SHA-512", "sasl.username": user, "sasl.password": f"{MARK}-{user}"}
-            return Kafka(self.scram, None, trust | sasl | {"security.protocol": "SASL_SSL"})
-        cert, key = self.authority.issue(user)
-        keys = {"ssl.certificate.location": str(cert), "ssl.key.location": str(key)}
-        return Kafka(self.mutual, None, trust | keys | {"security.protocol": "SSL"})
-
-
-@pytest.fixture(scope="module")
-def secured(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("secured"), free_port(1, 2, 3)
-    authority = Authority(folder)
-    (folder / "store.pem").write_text("".join(file.read_text() for file in authority.issue("broker")))
-    plain, controller, scram, mutual = (f"127.0.0.1:{port + offset}" for offset in range(4))
-    listeners = f"PLAINTEXT://{plain},SASL_SSL://{scram},SSL://{mutual}"
-    properties = f"""
-        listeners={listeners},CONTROLLER://{controller}
-        advertised.listeners={listeners}
-        listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL
-        ssl.keystore.type=PEM
-        ssl.keystore.location={folder}/store.pem
-        ssl.truststore.type=PEM
-        ssl.truststore.location={authority.cert}
-        ssl.principal.mapping.rules=RULE:^CN=(.*)$/$1/
-        listener.name.ssl.ssl.client.auth=required
-        sasl.enabled.mechanisms=SCRAM-SHA-512
-        listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config=\
-            org.apache.kafka.common.security.scram.ScramLoginModule required;
-        authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
-        super.users=User:ANONYMOUS;User:admin
-    """
-    users = " ".join(f"--add-scram SCRAM-SHA-512=[name={user},password={MARK}-{user}]" for user in SCRAM_USERS)
-    with Broker(folder / "broker", first_port=port, HEAP="512m", EXTRA_PROPERTIES=properties, FORMAT_ARGS=users):
-        yield Secured(plain, scram, mutual, authority)
 
 
 def documented_acls(prefix):

@@ -17,7 +17,10 @@ class Direct:
 
     def __init__(self, system: System, schema: str | None = None) -> None:
         assert system.kafka and system.kafka.registry
-        self.prefix, self.settings = system.prefix, {"bootstrap.servers": system.kafka.brokers, "log_level": 0}
+        self.prefix, self.settings = (
+            system.prefix,
+            {"bootstrap.servers": system.kafka.plain or system.kafka.brokers, "log_level": 0},
+        )
         self.registry = SchemaRegistryClient({"url": system.kafka.registry})
         self.serializer = AvroSerializer(self.registry, schema or (ROOT / "schemas/status.avsc").read_text())
         self.producer = Producer(self.settings | {"enable.idempotence": True})

@@ -17,11 +17,15 @@ SCRIPT = Path(__file__).parents[1] / "servers" / "servers"
 
 @dataclass
 class Kafka:
-    """Where a System finds its bus. `properties` are librdkafka's, such as those for TLS."""
+    """Where a System finds its bus. `properties` are librdkafka's, such as those for TLS.
+
+    `plain` is a listener of the same broker that needs no login, for the tests' own clients.
+    """
 
     brokers: str
     registry: str | None = None
     properties: dict[str, str] | None = None
+    plain: str | None = None
 
 
 class Server:

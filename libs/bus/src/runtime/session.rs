@@ -20,8 +20,6 @@ const WAIT_FOR_MORE: Duration = Duration::from_millis(100);
 /// Input that changed nothing can be read again after a crash, so its positions are in no hurry.
 const POSITIONS_EVERY: Duration = Duration::from_secs(5);
 const RECORDS_PER_TIME_CHECK: u64 = 256;
-/// A broker's clock that has leapt ahead must not take ours with it for good.
-const MOST_AHEAD_S: f64 = 300.0;
 
 pub struct Session<'a, H: Host> {
     source: Box<dyn Source>,
@@ -97,12 +95,16 @@ impl<'a, H: Host> Session<'a, H> {
     /// Applies one transaction's worth of input. Gives whether there is none left for now.
     fn read(&mut self) -> Result<bool> {
         let (began, wall) = (Instant::now(), Time::now());
-        let latest = wall.plus_seconds(MOST_AHEAD_S);
+        let mut latest = wall;
         self.work.clock.stalled(self.heard_at, wall);
         let mut dry_since = None;
         loop {
             match self.source.next()? {
                 Next::Record(raw) => {
+                    // A broker whose clock is ahead must not make timers fire early.
+                    if raw.appended_at > latest {
+                        latest = Time::now();
+                    }
                     self.work.apply(raw, raw.appended_at.min(latest))?;
                     (dry_since, self.heard_at) = (None, wall);
                     let due = self.work.uncommitted_records.is_multiple_of(RECORDS_PER_TIME_CHECK);

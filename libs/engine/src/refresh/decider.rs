@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use events::{Day, Record, RefreshInput, Text, Time};
+use events::{Action, Command, Day, Record, RefreshInput, Text, Time};
 use jiff::SignedDuration;
 use machine::Keyed;
 
@@ -90,6 +90,12 @@ impl Decider {
     /// Whether a rule is configured, and was when a record reached the bus.
     pub fn is_live(&self, name: &str, now: Time) -> bool {
         self.states.get(name).is_some_and(|state| state.head.forget_at.is_none() && now >= state.head.born)
+    }
+
+    /// An order from before a rule's time is dropped, unless it is a pause or its end: those say how the rule should stand.
+    pub fn heeds(&self, command: &Command, now: Time) -> bool {
+        let lasts = matches!(command.action, Action::Pause | Action::Resume);
+        command.action.concerns_rule() && self.is_live(&command.subject, if lasts { Time(i64::MAX) } else { now })
     }
 
     /// Whether something that stats told of may be from before the rule asked for it.

@@ -173,7 +173,7 @@ impl Machine for Refresher {
                 };
                 self.trouble(Trouble::SlaAlert, id, input, [&seen.stage, &seen.task], now);
             }
-            Record::Command(command) if command.action.concerns_rule() && decider.is_live(&command.subject, now) => {
+            Record::Command(command) if decider.heeds(&command, now) => {
                 decider.turn(rules, router, &command.subject, now, out, |turn| turn.obey(&command));
                 decider.mark(&command.subject, |_| {});
             }

@@ -11,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use bus::{Batch, Bus, Positions, Role, Start};
 use dashboard::Projection;
 use events::avro::{self, Schema};
-use events::{Record, Text, Time, Topic, words};
+use events::{Action, Command, Id, Record, Text, Time, Topic, words};
 
 use super::archive::{self, DASHBOARD, HISTORY, Manifest, Pairs, STATE, TOPICS};
 use crate::config::Config;
@@ -34,7 +34,7 @@ pub fn run(path: &Path, config: &Config) -> Result<()> {
     let [jobs, records] = [backup.jobs, backup.records].map(|count| words::number(count as f64));
     println!("Restored {jobs} jobs and {records} records, as of {}. Start the services.", backup.manifest.made_at);
     for rule in &backup.paused {
-        println!("The rule {rule:?} was paused, and no longer is: pause it again with `aspire refreshes`.");
+        println!("The rule {rule:?} is paused, as it was.");
     }
     Ok(())
 }
@@ -57,6 +57,20 @@ fn in_the_way(bus: &Bus, config: &Config) -> Result<Option<String>> {
         }
     }
     bail!("no answer from the log")
+}
+
+/// Rules start as if new, and one that an operator had stopped must not begin to fire.
+fn pause(rule: &Text) -> Record {
+    let time = Time::now();
+    Record::Command(Command {
+        event_id: Id::of(&**rule).and_number(time.0).text(),
+        time,
+        action: Action::Pause,
+        subject: rule.clone(),
+        by: "aspire restore".into(),
+        reason: Some("it was paused in the backup".into()),
+        ..Command::default()
+    })
 }
 
 /// An archive that is unpacked, and of which every part has been read once.
@@ -130,6 +144,8 @@ impl<'a> Backup<'a> {
         bus.pass_over(Role { name: "stats", inputs: vec![Topic::Commands], sharded: true })?;
         let inputs = vec![Topic::Commands, Topic::Runs, Topic::Outliers, Topic::Sla];
         bus.pass_over(Role { name: "trigger", inputs, sharded: false })?;
+
+        bus.publish(&self.paused.iter().map(pause).collect::<Vec<_>>())?;
 
         let mut state = bus.state_writer("stats")?;
         self.each_lasting_entry(|job, key, value| state.put(&job, key, value))?;
