@@ -195,7 +195,7 @@ pub trait Member: Send {
 pub type Restore<'a> = &'a mut dyn FnMut(i32, &[u8], &[u8]) -> Result<()>;
 
 /// Writes transactions. After any error it must be dropped, along with all state in memory.
-pub trait Writer {
+pub trait Writer: Send {
     /// Adds records to the open transaction, and empties `records`.
     fn send(&mut self, records: &mut Outgoing) -> Result<()>;
 

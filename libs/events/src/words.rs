@@ -1,4 +1,4 @@
-//! Numbers as people read them, for messages, tables and pages.
+//! Numbers and text as people read them, for messages, tables and pages.
 
 /// `9,800`, `12.5`, `0.031`: whole from 100 up, and three significant digits below.
 pub fn number(value: f64) -> String {
@@ -16,6 +16,17 @@ pub fn number(value: f64) -> String {
     }
     push_whole(&mut text, size.round() as u64, ",");
     text
+}
+
+/// `1 job`, `2,000 jobs`.
+pub fn counted(count: impl TryInto<i64>, noun: &str) -> String {
+    let count = count.try_into().unwrap_or(i64::MAX);
+    format!("{} {noun}{}", number(count as f64), if count == 1 { "" } else { "s" })
+}
+
+/// An event's text must not be able to steer a terminal, or to forge a line of a log.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
 }
 
 /// Every ended run's message has several of these, so they are written without `format!`.

@@ -94,6 +94,9 @@ impl ThreeSigma {
         if !precise {
             (self.moments, self.since_recount) = (Moments::of(&self.values), 0);
         }
+        if self.values.len() == self.values.capacity() {
+            self.values.reserve_exact(self.values.len().max(2).min(runs as usize - self.values.len()));
+        }
         self.values.push_back(value);
     }
 

@@ -8,8 +8,8 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use events::{Status, Text, Time, words};
-
+use events::words::{self, counted};
+use events::{Status, Text, Time};
 use formats::{Arrival, Column, DateOrder, Options};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::tz::TimeZone;
@@ -75,10 +75,6 @@ pub fn run(args: Args, config: Config) -> Result<()> {
     let (events, jobs) = (counted(history.index.len(), "event"), counted(history.jobs.len(), "job"));
     println!("Imported {events} of {jobs}, from {} to {}.", day(first), day(last));
     Ok(())
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{} {noun}{}", words::number(count as f64), if count == 1 { "" } else { "s" })
 }
 
 /// Events wait in their encoded form, which takes far less memory.

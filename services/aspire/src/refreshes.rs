@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::Result;
 use comfy_table::{Table, presets};
 use engine::refresh::RuleView;
+use events::words::printable;
 use events::{Day, Refresh, Text, Time};
 use jiff::tz::TimeZone;
 use reqwest::{Method, Url};
@@ -112,7 +113,7 @@ fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     table.load_style(presets::NOTHING).set_header(header);
     for row in rows {
         // Names come from events, and must not be able to move the cursor.
-        table.add_row(row.iter().map(|cell| cell.replace(char::is_control, " ")));
+        table.add_row(row.iter().map(|cell| printable(cell)));
     }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
@@ -174,7 +175,7 @@ fn details(view: &RuleView, zone: &TimeZone) -> String {
             ]
         });
         let date = step.business_date.map_or_else(|| "No business date".into(), |date| date.to_string());
-        text += &format!("\n\n{date}: {}: {}", state(step), why(step).replace(char::is_control, " "));
+        text += &format!("\n\n{date}: {}: {}", state(step), printable(&why(step)));
         if !step.inputs.is_empty() {
             text += &format!("\n{}", table(&["INPUT", "KIND", "STATE", "OWNER", "ENDED", "WHY"], rows));
         }

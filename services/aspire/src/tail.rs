@@ -57,8 +57,7 @@ fn print(entry: Entry, json: bool, zone: &TimeZone, out: &mut impl Write) -> Res
         Ok(record) if json => serde_json::to_writer(&mut *out, &record)?,
         Ok(record) => {
             let time = record.time().timestamp().to_zoned_datetime(zone.clone());
-            // Event text must not be able to steer the terminal.
-            write!(out, "{}  {}", time.strftime("%F %T"), sentence(record).replace(char::is_control, " "))?;
+            write!(out, "{}  {}", time.strftime("%F %T"), words::printable(&sentence(record)))?;
         }
         Err(reason) => {
             tracing::warn!("cannot read partition {}, offset {}: {reason}", entry.partition, entry.offset);

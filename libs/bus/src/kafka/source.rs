@@ -64,7 +64,7 @@ impl KafkaSource {
             .set("fetch.queue.backoff.ms", "10")
             .set("fetch.error.backoff.ms", "100")
             // These limits are for each partition.
-            .set("queued.min.messages", (60_000 / busiest(&lanes)).max(1_000).to_string())
+            .set("queued.min.messages", (24_000 / busiest(&lanes)).max(1_000).to_string())
             .set("queued.max.messages.kbytes", "8192")
             .set("max.partition.fetch.bytes", "131072")
             .create_with_context(Quiet)

@@ -9,6 +9,7 @@ mod metrics;
 mod session;
 mod shards;
 mod transaction;
+mod wire;
 
 use std::sync::Arc;
 use std::time::Duration;

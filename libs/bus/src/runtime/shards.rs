@@ -5,7 +5,7 @@ use events::{Record, Time};
 use machine::{Changes, Machine, Start, StateError, pack, unpack};
 use serde::{Deserialize, Serialize};
 
-use super::{Host, Shard, home_of};
+use super::{Host, Shard};
 use crate::log::{Assignment, Channel, Fatal, Lane, Log, Positions};
 
 const PROGRESS_KEY: &[u8] = b"@";
@@ -76,18 +76,8 @@ impl<M: Machine> Shards<M> {
 
     /// Keeps our shards' lanes, and moves each to its stored position.
     pub fn resume(&self, lanes: &mut Vec<Lane>) {
-        lanes.retain(|lane| self.place_of(lane.partition % self.count).is_some());
+        lanes.retain(|lane| self.slots.iter().any(|slot| slot.index == lane.partition % self.count));
         self.slots.iter().for_each(|slot| slot.progress.positions.apply(lanes));
-    }
-
-    fn place_of(&self, index: i32) -> Option<usize> {
-        self.slots.binary_search_by_key(&index, |slot| slot.index).ok()
-    }
-
-    /// The place among our machines of a key's home, or else the shard that it is.
-    pub fn home(&self, key: &str) -> Result<usize, i32> {
-        let index = home_of(key, self.count);
-        self.place_of(index).ok_or(index)
     }
 
     pub fn with(&mut self, at: usize, now: Time, work: impl FnOnce(&mut M, Time)) {

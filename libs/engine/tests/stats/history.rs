@@ -96,7 +96,7 @@ fn a_restored_backup_keeps_its_baselines_and_pages_for_nothing_past() {
 fn a_second_import_of_more_runs_than_are_remembered_never_outranks_the_first() {
     for has_run_id in [true, false] {
         let import = || {
-            let ends = (-2200..0).map(|day| load(day, if day % 10 == 0 { 0.0 } else { near(1000.0, day) }));
+            let ends = (-2200..0).map(|day| load(day, if day % 20 == -1 { 0.0 } else { near(1000.0, day) }));
             let events = ends.zip(-2200..).flat_map(|(end, day)| {
                 [event(Started, at(day, 5, 0)).with(|start| start.run_id.clone_from(&end.run_id)), end]
             });

@@ -6,6 +6,7 @@ use std::io::{self, Write};
 use comfy_table::{CellAlignment, Table, presets};
 use engine::runs::WILL_RETRY;
 use engine::stats::Health;
+use events::words::{counted, printable};
 use events::{Id, Level, Outcome, OutlierKind, Phase, Record, RefreshStatus, Run, Sla, Text, Time, words};
 use foldhash::HashMap;
 use jiff::tz::TimeZone;
@@ -193,9 +194,9 @@ impl Findings {
         let sum = |count: fn(&Tally) -> u64| self.jobs.values().map(count).sum::<u64>();
         let mut total = format!(
             "{} in {} of {}, from {} to {} ({}): {}.\n",
-            counted(events as u64, "event"),
+            counted(events, "event"),
             counted(sum(|tally| tally.runs), "ended run"),
-            counted(self.jobs.len() as u64, "job"),
+            counted(self.jobs.len(), "job"),
             self.local(start),
             self.local(end),
             self.zone.iana_name().unwrap_or("UTC"),
@@ -212,15 +213,6 @@ impl Findings {
     fn local(&self, time: Time) -> String {
         self.zone.to_datetime(time.timestamp()).strftime("%Y-%m-%d %H:%M").to_string()
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{} {noun}{}", words::number(count as f64), if count == 1 { "" } else { "s" })
-}
-
-/// An event's text must not be able to steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 /// A row for each name with a finding, the most pages first, and a column for each kind that occurs.

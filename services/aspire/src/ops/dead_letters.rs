@@ -5,6 +5,7 @@ use std::io::Write;
 
 use anyhow::{Result, bail, ensure};
 use bus::{Bus, Decoder, Start};
+use events::words::printable;
 use events::{DeadLetter, Id, Record, Text, Time, Topic};
 use formats::Options;
 
@@ -78,15 +79,10 @@ fn list(letters: Vec<DeadLetter>, mut mender: Mender, json: bool) -> Result<()> 
         }
         let time = letter.time.timestamp().to_zoned_datetime(mender.options.time_zone.clone());
         let verdict = obstacle.map_or("can be replayed".into(), |cause| format!("cannot be replayed: {cause}"));
-        let [id, message, verdict] = [&*letter.event_id, &letter.message, &verdict].map(plain);
+        let [id, message, verdict] = [&*letter.event_id, &letter.message, &verdict].map(printable);
         writeln!(out, "{id}  {}  {message}\n    {verdict}", time.strftime("%F %T"))?;
     }
     Ok(())
-}
-
-/// A record's text must not be able to steer the terminal.
-fn plain(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 fn replay(mut letters: Vec<DeadLetter>, mut mender: Mender, ids: &[Text], bus: &Bus) -> Result<()> {
@@ -99,7 +95,7 @@ fn replay(mut letters: Vec<DeadLetter>, mut mender: Mender, ids: &[Text], bus: &
         match mender.events_of(letter)? {
             Ok(events) => records.extend(events),
             Err(cause) => {
-                eprintln!("{}", plain(&format!("{} cannot be replayed: {cause}", letter.event_id)));
+                eprintln!("{}", printable(&format!("{} cannot be replayed: {cause}", letter.event_id)));
                 left += 1;
             }
         }

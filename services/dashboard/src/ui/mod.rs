@@ -6,6 +6,7 @@ pub(crate) mod diagram;
 pub(crate) mod forms;
 pub(crate) mod layout;
 
+pub(crate) use events::words::counted;
 use events::{Map, Text, Time, words};
 use maud::{Markup, Render, html};
 
@@ -67,12 +68,6 @@ pub(crate) fn or_dash(value: Option<impl Render>) -> Markup {
 
 pub(crate) fn count(count: impl TryInto<i64>) -> String {
     words::number(count.try_into().unwrap_or(i64::MAX) as f64)
-}
-
-/// `1 job`, `2 jobs`.
-pub(crate) fn counted(number: impl TryInto<i64>, noun: &str) -> String {
-    let number = count(number);
-    format!("{number} {noun}{}", if number == "1" { "" } else { "s" })
 }
 
 pub(crate) fn duration(seconds: Option<f64>) -> Markup {
