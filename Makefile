@@ -8,6 +8,7 @@ PYTEST := ASPIRE_BINARY=$(DEBUG) $(BIN)/pytest -q
 SCRIPT := PYTHONPATH=tests ASPIRE_BINARY=$(RELEASE) $(BIN)/python
 
 .PHONY: run run-kafka test lint test-integrations test-shared chaos fuzz bench dist build release test-tools
+.PHONY: bench-bounds bench-interfaces bench-publish bench-rules bench-dashboard
 
 run: release ## The demo, on the local log
 	ASPIRE_DATA_DIR=aspire-data/demo $(RELEASE) demo
@@ -47,6 +48,13 @@ fuzz: ## Ten minutes of fuzzing; ARGS="-max_total_time=60" changes that
 bench: test-tools release ## Side by side with the peers; ARGS="stats" runs one comparison
 	scripts/install bench
 	$(SCRIPT) tests/bench/compare.py $(ARGS)
+
+bench-bounds bench-interfaces bench-publish bench-rules: bench-%: test-tools release ## See docs/performance.md
+	$(SCRIPT) tests/bench/$*.py $(ARGS)
+
+bench-dashboard: test-tools release ## Every page; ARGS="--runs 10000000" needs 9 GB of disk
+	cargo build --locked --release -p aspire -p dashboard --example warehouse
+	$(SCRIPT) tests/bench/dashboard.py $(ARGS)
 
 dist: ## A release archive, in dist/
 	scripts/install build

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import measure
+from measure import seconds_until
 from sides import ours
 from workload import Event, bodies, fill, history
 
@@ -14,12 +15,6 @@ from harness import Kafka, System, ago, free_port, wait_for
 from harness.servers import kafka_and_registry
 
 RECORDS = 'aspire_records_total{service="stats"}'
-
-
-def seconds_until(condition: Callable[[], object]) -> float:
-    began = time.monotonic()
-    wait_for(condition, timeout=900)
-    return time.monotonic() - began
 
 
 def one_job_of_many_tasks(tasks: int, runs: int) -> Iterator[Event]:
@@ -49,6 +44,11 @@ def many_metrics(runs: int) -> Iterator[Event]:
 SHAPES: dict[str, Callable[[], Iterator[Event]]] = {
     "10,000 jobs, 30 runs each": lambda: history(10_000, 30),
     "100,000 jobs, 1 run each": lambda: history(100_000, 1),
+    "100,000 jobs with one metric, 5 runs each": lambda: (
+        {"name": f"job {n}", "run_id": str(run), "status": "Completed", "metrics": {"rows": 1000 + run}}
+        for run in range(5)
+        for n in range(100_000)
+    ),
     "100,000 jobs, 10 runs each": lambda: history(100_000, 10),
     "one job, 100,000 runs": lambda: history(1, 100_000),
     "one job of 10,000 tasks, 12 runs": lambda: one_job_of_many_tasks(10_000, 12),

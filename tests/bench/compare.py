@@ -3,7 +3,6 @@
 import argparse
 import functools
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -110,14 +109,8 @@ def history_folder() -> tempfile.TemporaryDirectory[str]:
 
 
 def timed(command: list[str], _: Kafka) -> Figures:
-    """Through a small process, since a child's peak memory starts from its parent's."""
-    runner = (
-        "import resource, subprocess, sys, time; began = time.monotonic();"
-        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
-        "print(time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
-    )
-    seconds, peak = subprocess.check_output([sys.executable, "-c", runner, *command], cwd=history_folder().name).split()
-    return {"seconds": float(seconds), "peak MB": float(peak)}
+    seconds, peak = measure.command(command, cwd=history_folder().name)
+    return {"seconds": seconds, "peak MB": peak}
 
 
 DUCKDB = [sys.executable, "-c", f"import duckdb; print(duckdb.sql(open('{PEERS}/rolling.sql').read()).fetchall())"]
@@ -175,7 +168,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder, kafka_and_registry(Path(folder)) as kafka:
         for name in options.names or COMPARISONS:
             sides = {side: run for side, run in COMPARISONS[name].items() if side.endswith(options.only)}
-            compare(name, sides, options.rounds, kafka)
+            if sides:
+                compare(name, sides, options.rounds, kafka)
 
 
 if __name__ == "__main__":

@@ -1,23 +1,18 @@
-"""Fills a dashboard store through the real projection, then times every page, API call and export of the real binary.
-
-cargo build --release -p aspire -p dashboard --bins --example warehouse
-python tests/bench/dashboard.py target/release/aspire --jobs 10000 --runs 10000000
-"""
+"""Fills a dashboard store through the real projection, then times every page, API call and export."""
 
 import argparse
 import json
 import os
-import socket
 import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import requests
+
+from harness import BINARY, System
 
 REPEATS = 7
 
@@ -59,30 +54,6 @@ def as_json(address: str) -> str | None:
     return None if "." in path else "/api/v1" + ("/now" if path == "/" else address)
 
 
-@contextmanager
-def serving(binary: Path, data_dir: Path) -> Iterator[str]:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        listen = f"127.0.0.1:{free.getsockname()[1]}"
-    config = data_dir / "aspire.toml"
-    config.write_text(f'data_dir = {json.dumps(str(data_dir))}\n[dashboard]\nlisten = "{listen}"\n')
-    with subprocess.Popen([binary, "dashboard", "--config", config]) as server:
-        try:
-            deadline = time.monotonic() + 120
-            while not is_ready(f"http://{listen}"):
-                assert server.poll() is None and time.monotonic() < deadline, "the dashboard did not start"
-                time.sleep(0.1)
-            yield f"http://{listen}"
-        finally:
-            server.terminate()
-
-
-def is_ready(url: str) -> bool:
-    try:
-        return requests.get(url + "/readyz", timeout=10).ok
-    except requests.ConnectionError:
-        return False
-
-
 def milliseconds(session: requests.Session, url: str) -> float:
     began = time.perf_counter()
     session.get(url, timeout=60).raise_for_status()
@@ -94,26 +65,25 @@ def summary(times: list[float]) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("binary", type=Path)
-    parser.add_argument("--filler", type=Path, help="the warehouse example; default: examples/ beside the binary")
+    parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--jobs", type=int, default=10_000)
     parser.add_argument("--runs", type=int, default=1_000_000, help="a million take about 0.9 GB of TMPDIR")
     options = parser.parse_args()
-    filler = options.filler or options.binary.parent / "examples" / "warehouse"
+    filler = BINARY.parent / "examples" / "warehouse"
 
-    with tempfile.TemporaryDirectory() as folder:
-        store = Path(folder) / "dashboard.sqlite"
+    with tempfile.TemporaryDirectory() as folder, System(Path(folder)) as system:
+        system.data_dir.mkdir()
+        store = system.data_dir / "dashboard.sqlite"
         filled = json.loads(subprocess.check_output([filler, store, str(options.jobs), str(options.runs)]))
         print(f"{options.jobs:,} jobs, {options.runs:,} runs, {os.path.getsize(store) / 1e9:.2f} GB")
         print(f"{filled['records']:,} records: {filled['rate']:,.0f}/s, and {filled['final_rate']:,.0f}/s at the end\n")
         print("| page | median ms | worst ms | as JSON: median ms | worst ms |\n|---|--:|--:|--:|--:|")
         rounds = [addresses(options.jobs, options.runs // options.jobs, repeat) for repeat in range(REPEATS)]
-        with serving(options.binary, Path(folder)) as url, requests.Session() as session:
-            for page in rounds[0]:
-                html = [milliseconds(session, url + each[page]) for each in rounds]
-                api = [milliseconds(session, url + path) for each in rounds if (path := as_json(each[page]))]
-                print(f"| {page} | {summary(html)} | {summary(api)} |")
+        url, session = system.start("dashboard").url("dashboard"), system.http
+        for page in rounds[0]:
+            html = [milliseconds(session, url + each[page]) for each in rounds]
+            api = [milliseconds(session, url + path) for each in rounds if (path := as_json(each[page]))]
+            print(f"| {page} | {summary(html)} | {summary(api)} |")
 
 
 if __name__ == "__main__":

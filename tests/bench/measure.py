@@ -7,15 +7,18 @@ import os
 import random
 import re
 import subprocess
+import sys
 import tempfile
 import threading
 import time
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 from workload import JOBS, history, post
 
-from harness import Receiver
+from harness import Receiver, wait_for
 
 PARTITIONS = 4
 Figures = dict[str, float]
@@ -29,6 +32,23 @@ def cpu_seconds(pid: int) -> float:
 def megabytes(pid: int, field: str = "VmHWM") -> float:
     """The peak resident size by default."""
     return int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
+
+
+def seconds_until(condition: Callable[[], object]) -> float:
+    began = time.monotonic()
+    wait_for(condition, timeout=900)
+    return time.monotonic() - began
+
+
+def command(arguments: Sequence[object], **options: Any) -> tuple[float, float]:
+    """Its seconds and peak MB, taken by a small process, since a child's peak memory starts from its parent's."""
+    runner = (
+        "import resource, subprocess, sys, time; began = time.monotonic();"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "print(time.monotonic() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)"
+    )
+    seconds, peak = subprocess.check_output([sys.executable, "-c", runner, *map(str, arguments)], **options).split()
+    return float(seconds), float(peak)
 
 
 class Topics:
@@ -45,7 +65,9 @@ class Topics:
 
     def offsets(self, name: str) -> int:
         ends = [TopicPartition(f"{self.prefix}.{name}", partition, -1) for partition in range(PARTITIONS)]
-        return sum(end.offset for end in self.asker.offsets_for_times(ends, 10))
+        with contextlib.suppress(KafkaException):  # A new topic has no leader at first.
+            return sum(end.offset for end in self.asker.offsets_for_times(ends, 10))
+        return 0
 
     def count(self, name: str, partitions: int = PARTITIONS) -> int:
         reader = Consumer(self.settings | {"enable.partition.eof": True, "fetch.queue.backoff.ms": 10})
@@ -64,9 +86,8 @@ def catch_up(pid: int, topics: Topics, events: int) -> Figures:
     marks = [(began, 0, 0.0)]
     while marks[-1][1] < events:
         assert time.monotonic() - marks[-1][0] < 120, f"stopped at {marks[-1][1]} of {events}"
-        with contextlib.suppress(KafkaException):  # A new topic has no leader at first.
-            if (total := topics.offsets("runs")) > marks[-1][1] + PARTITIONS:
-                marks.append((time.monotonic(), total, cpu_seconds(pid)))
+        if (total := topics.offsets("runs")) > marks[-1][1] + PARTITIONS:
+            marks.append((time.monotonic(), total, cpu_seconds(pid)))
         time.sleep(0.05)
     end, warm = marks[-1], next(mark for mark in marks if mark[1] >= events / 3)
     rest = events - warm[1]

@@ -1,18 +1,15 @@
-"""Times `aspire emit`, `aspire run` and `aspire verify`. Usage: publish.py PATH_TO_ASPIRE"""
-
-from __future__ import annotations
+"""Times `aspire emit`, `aspire run` and `aspire verify`."""
 
 import hashlib
 import json
-import os
 import random
-import socket
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
+
+import measure
+
+from harness import BINARY, System
 
 ROWS = 3_000_000
 FIELDS = [
@@ -25,19 +22,10 @@ FIELDS = [
 ]
 
 
-def measure(command: list[str], times: int, folder: Path, environment: dict[str, str]) -> tuple[float, float]:
-    """The median seconds, and the peak memory in MB. The command must succeed."""
-    seconds, peak = [], 0.0
-    for _ in range(times):
-        start = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds.append(time.perf_counter() - start)
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit(f"{command} returned {process.returncode}")
-        peak = max(peak, usage.ru_maxrss / 1000)
-    return statistics.median(seconds), peak
+def median_of(times: int, system: System, *arguments: str) -> tuple[float, float]:
+    """Seconds, and peak MB."""
+    taken = [measure.command([BINARY, *arguments], cwd=system.folder, env=system.env) for _ in range(times)]
+    return statistics.median(seconds for seconds, _ in taken), max(peak for _, peak in taken)
 
 
 def write_delivery(folder: Path) -> int:
@@ -59,40 +47,24 @@ def write_delivery(folder: Path) -> int:
     return size
 
 
-def main(aspire: str, folder: Path) -> None:
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        address = f"127.0.0.1:{free.getsockname()[1]}"
-    (folder / "bench.toml").write_text(f'data_dir = "data"\n[sidecar]\nlisten = "{address}"\n')
-    environment = {"PATH": os.environ["PATH"], "ASPIRE_URL": f"http://{address}", "ASPIRE_OUTBOX": str(folder / "out")}
-    quiet = subprocess.DEVNULL
-    sidecar = subprocess.Popen([aspire, "sidecar", "--config", "bench.toml"], cwd=folder, env=environment, stderr=quiet)
-    try:
-        emit = [aspire, "emit", "Bload1", "Completed", "--rows", "10", "--strict"]
-        while subprocess.run(emit, cwd=folder, env=environment, stderr=quiet, check=False).returncode:
-            if sidecar.poll() is not None:
-                sys.exit("the sidecar did not start")
-            time.sleep(0.1)
-        print("| command | median time | speed | peak memory |\n|---|---|---|---|")
-        for title, command in [
-            ("`emit`, acknowledged", emit),
-            ("`run` of `true`, both events acknowledged", [aspire, "run", "Bload2", "--strict", "--", "true"]),
-        ]:
-            print(f"| {title} | {measure(command, 100, folder, environment)[0] * 1000:.1f} ms | | |")
-        megabytes = write_delivery(folder) / 1e6
-        for title, options in [
-            ("count, size and SHA-256", []),
-            ("those and a schema of 6 fields", ["--schema", "schema.json"]),
-            ("those and a primary key", ["--schema", "keyed.json"]),
-        ]:
-            command = [aspire, "verify", "sales.csv", "--control", "sales.ctl", "--strict", *options]
-            seconds, peak = measure(command, 3, folder, environment)
-            speed = megabytes / seconds
-            print(f"| `verify` {megabytes:.0f} MB: {title} | {seconds:.2f} s | {speed:.0f} MB/s | {peak:.0f} MB |")
-    finally:
-        sidecar.terminate()
-        sidecar.wait()
+def main(system: System) -> None:
+    print("| Command | Median time | Speed | Peak memory |\n|---|---|---|---|")
+    for title, arguments in [
+        ("`emit`, acknowledged", ["emit", "Bload1", "Completed", "--rows", "10", "--strict"]),
+        ("`run` of `true`, both events acknowledged", ["run", "Bload2", "--strict", "--", "true"]),
+    ]:
+        print(f"| {title} | {median_of(100, system, *arguments)[0] * 1000:.1f} ms | | |")
+    megabytes = write_delivery(system.folder) / 1e6
+    for title, options in [
+        ("count, size and SHA-256", []),
+        ("those and a schema of 6 fields", ["--schema", "schema.json"]),
+        ("those and a primary key", ["--schema", "keyed.json"]),
+    ]:
+        seconds, peak = median_of(3, system, "verify", "sales.csv", "--control", "sales.ctl", "--strict", *options)
+        speed = megabytes / seconds
+        print(f"| `verify` {megabytes:.0f} MB: {title} | {seconds:.2f} s | {speed:.0f} MB/s | {peak:.0f} MB |")
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        main(str(Path(sys.argv[1]).resolve()), Path(scratch))
+    with tempfile.TemporaryDirectory() as scratch, System(Path(scratch)) as installation:
+        main(installation.start("sidecar"))

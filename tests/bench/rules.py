@@ -1,12 +1,11 @@
 """Trigger's CPU time per event with 10 and with 10,000 rules, and the time from a post to its webhook.
 
-Usage: rules.py PATH_TO_ASPIRE [EVENTS]. Runs on the local log. Linux only, as it reads /proc.
+Runs on the local log.
 
 The first two cases read the same events. In the third each event is another job's, so that hardly any two completions
 are merged into one refresh, and each commit writes thousands of jobs.
 """
 
-import os
 import queue
 import statistics
 import sys
@@ -15,20 +14,14 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-os.environ["ASPIRE_BINARY"] = str(Path(sys.argv[1]).resolve())
-sys.path.insert(0, str(Path(__file__).parents[1]))
+import measure
 
-from harness import Call, Receiver, System, wait_for  # noqa: E402
+from harness import Call, Receiver, System, wait_for
 
-EVENTS = int(sys.argv[2]) if len(sys.argv) > 2 else 400_000
+EVENTS = 400_000
 BATCH = 2000
 POSTS = 300
 FORMS = ('"load-{n}"', '{{ table = "TABLE_{n}" }}', '{{ any = ["load-{n}", "spare-{n}"] }}', '"part-{n}-*"')
-
-
-def cpu_seconds(system: System) -> float:
-    fields = Path(f"/proc/{system.processes['trigger'].pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def events(jobs: int) -> list[dict[str, object]]:
@@ -60,7 +53,7 @@ def cost(folder: Path, rules: int, jobs: int) -> float:
                 lambda: f'"run_id":"{run_id}"' in (text := system.http.get(view).text) and "Succeeded" in text,
                 timeout=900,
             )
-            seconds = cpu_seconds(system)
+            seconds = measure.cpu_seconds(system.processes["trigger"].pid)
             system.stop("trigger")
             return seconds
 

@@ -157,3 +157,8 @@ def test_a_silent_sidecar_changes_no_exit_code_and_loses_nothing(local):
     assert local.cli("run", "L", "--strict", "--", "true", check=False).returncode == 75
     local.start("sidecar")
     assert [event["status"] for event in local.expect("status", 2, name="J")] == ["Started", "Failed"]
+
+
+def test_the_command_keeps_its_huge_pages_and_limits(sidecar):
+    show = ["sh", "-c", "grep THP /proc/self/status; ulimit -a"]
+    assert sidecar.cli("run", "J", "--", *show).stdout == subprocess.check_output(show, text=True)

@@ -60,6 +60,7 @@ impl Model {
             (Model::Adaptive(model), Method::Adaptive) => model.observe(sample, gap as f32, settings),
             (Model::ThreeSigma(model), Method::ThreeSigma) => model.observe(sample, settings),
             (Model::Gathering(first), Method::Adaptive) => {
+                first.reserve_exact(1);
                 first.push((sample.at, sample.value));
                 if first.len() >= settings.min_runs.clamp(2, 10) as usize {
                     *self = Model::Adaptive(Box::new(Adaptive::fit(first, sample.zero_is_empty, &settings.calendar)));

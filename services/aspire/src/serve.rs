@@ -70,6 +70,9 @@ pub fn run_beside(
     beside: impl FnOnce(Vec<String>) -> Result<()> + Send + 'static,
 ) -> Result<()> {
     allow_many_files();
+    // Huge pages would add half to a small service's memory.
+    #[cfg(target_os = "linux")]
+    let _ = nix::sys::prctl::set_thp_disable(true);
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     let result = runtime.block_on(serve(config, services, beside));
     runtime.shutdown_background();

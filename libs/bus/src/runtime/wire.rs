@@ -12,7 +12,7 @@ use crate::log::{Assignment, Next, Source};
 use crate::signal::Signal;
 
 /// State is written once per commit, so a backlog goes quickest in long transactions. When level, we commit at once.
-const LONGEST_TRANSACTION: Duration = Duration::from_secs(2);
+const LONGEST_TRANSACTION: Duration = Duration::from_secs(3);
 /// How long an open transaction waits for records that are known to be on their way.
 const WAIT_FOR_MORE: Duration = Duration::from_millis(100);
 const BATCH_RECORDS: usize = 512;
@@ -80,6 +80,7 @@ impl Wire {
                 }
                 Err(reason) => self.transaction.set_aside(topic, raw, value, reason),
             }
+            batch.reserve(BATCH_RECORDS - batch.len());
             batch.push(input);
             self.uncommitted_records += 1;
             (bytes, dry_since) = (bytes + value.len(), None);
