@@ -39,11 +39,13 @@ test-shared: test-tools build ## Checks on third-party samples, which are kept o
 chaos: test-tools build release ## The long fault run; ARGS="--seed 7 --faults 50" changes it
 	ASPIRE_DEBUG_BINARY=$(DEBUG) $(SCRIPT) -m chaos $(ARGS)
 
-fuzz: ## Ten minutes of fuzzing; ARGS="-max_total_time=60" changes that
+fuzz: ## Five minutes for each fuzz target; ARGS="-max_total_time=60" changes that
 	scripts/install build
 	command -v cargo-fuzz >/dev/null || cargo install --locked cargo-fuzz
-	mkdir -p fuzz/corpus
-	cargo fuzz run --sanitizer none readers fuzz/corpus fuzz/seeds -- -max_total_time=600 -timeout=10 $(ARGS)
+	for target in readers verify; do \
+	  mkdir -p fuzz/corpus/$$target && cargo fuzz run --sanitizer none $$target fuzz/corpus/$$target fuzz/seeds/$$target \
+	    -- -max_total_time=300 -timeout=10 -close_fd_mask=3 $(ARGS) || exit 1; \
+	done
 
 bench: test-tools release ## Side by side with the peers; ARGS="stats" runs one comparison
 	scripts/install bench

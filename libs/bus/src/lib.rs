@@ -92,6 +92,11 @@ impl Bus {
         self.log.append(&outgoing)
     }
 
+    /// Whether a role has yet to deal with an event that reached `status` before `time`.
+    pub fn is_behind(&self, role: &'static str, time: events::Time) -> Result<bool> {
+        self.log.has_unread(role, Channel::Public(Topic::Status), time)
+    }
+
     pub fn decoder(&self) -> Decoder {
         Decoder::new(&self.catalog)
     }

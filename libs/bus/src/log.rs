@@ -169,6 +169,9 @@ pub trait Log: Send + Sync {
     /// The last value of each key in some partitions of a private, compacted channel, in order of partition and key.
     fn latest(&self, channel: Channel, partitions: &[i32], take: Restore) -> Result<()>;
 
+    /// Whether the channel has a record from before `time` that the role has not committed.
+    fn has_unread(&self, role: &'static str, channel: Channel, time: Time) -> Result<bool>;
+
     /// Joins the replicas of a role, which share its shards out.
     fn join(&self, role: &'static str, sharded: bool) -> Result<Box<dyn Member>>;
 }

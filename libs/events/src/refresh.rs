@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::symbols::symbols;
 use crate::{Day, Text, Time};
 
-symbols!(RefreshStatus { Waiting, Blocked, Requested, Succeeded, Failed });
+symbols!(RefreshStatus { Waiting, Blocked, Requested, Succeeded, Failed, Removed });
 symbols!(InputState { Ready, Waiting, Blocking });
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -10,12 +10,14 @@ use jiff::SignedDuration;
 use prometheus::{IntCounter, IntGauge};
 use service::{Context, Pulse};
 
+use crate::freshness::STATS_GRACE_S;
 use crate::{Projection, Site};
 
 const POLL: Duration = Duration::from_millis(200);
 /// How long a batch may gather while the reader is behind.
 const GATHER: Duration = Duration::from_secs(1);
 const RETRY: Duration = Duration::from_secs(1);
+const ASK_OF_STATS_EVERY: Duration = Duration::from_secs(5);
 const EXPIRE_EVERY: Duration = Duration::from_secs(600);
 
 pub(crate) struct Follower {
@@ -77,8 +79,15 @@ impl Follower {
         self.context.bus.prepare()?;
         let saved = self.projection.positions()?.map(|saved| serde_json::from_slice(&saved)).transpose()?;
         let mut reader = self.context.bus.reader(Projection::TOPICS, saved.map_or(Start::Beginning, Start::After));
+        let mut asked_at = Instant::now();
         while !self.context.stop.is_cancelled() {
             self.take_batch(&mut reader)?;
+            if asked_at.elapsed() > ASK_OF_STATS_EVERY {
+                let answer = self.context.bus.is_behind("stats", Time::now().plus_seconds(-STATS_GRACE_S));
+                let answer = answer.inspect_err(|error| tracing::debug!("cannot tell how stats stands: {error:#}"));
+                self.site.freshness.set_stats_is_behind(answer.unwrap_or(false));
+                asked_at = Instant::now();
+            }
             if Instant::now() >= self.expire_at && !self.projection.expire(self.retention, Time::now())? {
                 self.expire_at = Instant::now() + EXPIRE_EVERY;
             }
@@ -112,7 +121,7 @@ impl Follower {
             self.site.freshness.caught_up(now);
         }
         self.lag.set(reader.lag());
-        self.pulse.beat(self.site.freshness.warning(now).is_none());
+        self.pulse.beat(self.site.freshness.own_warning(now).is_none());
         Ok(())
     }
 }

@@ -67,7 +67,7 @@ impl Standing {
             RefreshStatus::Blocked => Standing::Blocked,
             _ if step.overdue => Standing::Late,
             RefreshStatus::Requested => Standing::Running,
-            RefreshStatus::Waiting | RefreshStatus::Unknown => Standing::Waiting,
+            RefreshStatus::Waiting | RefreshStatus::Removed | RefreshStatus::Unknown => Standing::Waiting,
         }
     }
 

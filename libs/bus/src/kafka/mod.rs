@@ -2,6 +2,7 @@
 
 mod append;
 mod clients;
+mod lag;
 mod member;
 mod probe;
 mod source;
@@ -13,7 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use events::Topic;
+use events::{Time, Topic};
 
 use self::clients::Clients;
 use crate::KafkaConfig;
@@ -27,6 +28,7 @@ pub struct Kafka {
     clients: Arc<Clients>,
     appender: append::Appender,
     plan: topics::Plan,
+    onlookers: lag::Onlookers,
 }
 
 impl Kafka {
@@ -36,7 +38,8 @@ impl Kafka {
             replicas: config.replication_factor.map(|copies| copies.get().into()),
             retention,
         };
-        Ok(Kafka { clients: Arc::new(Clients::new(config)?), appender: append::Appender::default(), plan })
+        let clients = Arc::new(Clients::new(config)?);
+        Ok(Kafka { clients, appender: append::Appender::default(), plan, onlookers: lag::Onlookers::default() })
     }
 }
 
@@ -107,6 +110,10 @@ impl Log for Kafka {
             entries.into_iter().try_for_each(|(key, value)| take(partition, &key, &value))?;
         }
         Ok(())
+    }
+
+    fn has_unread(&self, role: &'static str, channel: Channel, time: Time) -> Result<bool> {
+        self.onlookers.has_unread(&self.clients, role, &self.lanes(&[channel])?, time)
     }
 
     fn join(&self, role: &'static str, sharded: bool) -> Result<Box<dyn Member>> {

@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use events::{Time, Topic};
-use rusqlite::{Connection, TransactionBehavior, params};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior, params};
 
 use crate::log::{Channel, Fatal, Lane, Log, Member, Outgoing, Source};
+use crate::runtime::{PROGRESS_KEY, stored_positions};
 use crate::signal::Signal;
 
 const FORMAT: i32 = 1;
@@ -162,6 +163,17 @@ impl Log for Local {
             take(0, row.get_ref(0)?.as_blob()?, row.get_ref(1)?.as_blob()?)?;
         }
         Ok(())
+    }
+
+    fn has_unread(&self, role: &'static str, channel: Channel, time: Time) -> Result<bool> {
+        let (connection, mut lanes) = (self.connect()?, self.lanes(&[channel])?);
+        let (select, state) = ("SELECT value FROM state WHERE topic = ? AND key = ?", Channel::State(role).name());
+        let progress: Option<Vec<u8>> =
+            connection.query_row(select, (state, PROGRESS_KEY), |row| row.get(0)).optional()?;
+        progress.map(|progress| stored_positions(&progress)).transpose()?.unwrap_or_default().apply(&mut lanes);
+        let select = "SELECT appended_at < ? FROM records WHERE id >= ? AND topic = ? ORDER BY id LIMIT 1";
+        let found = connection.query_row(select, (time.0, lanes[0].next, &lanes[0].topic), |row| row.get(0));
+        Ok(found.optional()?.unwrap_or(false))
     }
 
     fn join(&self, role: &'static str, _sharded: bool) -> Result<Box<dyn Member>> {

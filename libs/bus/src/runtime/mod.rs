@@ -22,6 +22,7 @@ use self::handle::Control;
 pub use self::handle::{Handle, Liveness};
 use self::metrics::Metrics;
 use self::session::Session;
+pub(crate) use self::shards::{PROGRESS_KEY, stored_positions};
 use crate::log::Member;
 use crate::{Bus, Fatal};
 

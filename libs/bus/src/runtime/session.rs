@@ -27,6 +27,8 @@ pub struct Session<'a, H: Host> {
     /// When the last turn that got an answer from the log began.
     heard_at: Time,
     committed_at: Instant,
+    /// The sum of the positions last committed. An aborted transaction moves them with no record.
+    committed_up_to: i64,
 }
 
 /// The half of a session that does no I/O.
@@ -55,7 +57,7 @@ impl<'a, H: Host> Session<'a, H> {
             uncommitted_records: 0,
         };
         let logic = Logic { clock: Clock::resumed(shards.stored_clock(), Time::now()), shards, emitted: Vec::new() };
-        Ok(Session { runner, wire, logic, heard_at: Time::now(), committed_at: Instant::now() })
+        Ok(Session { runner, wire, logic, heard_at: Time::now(), committed_at: Instant::now(), committed_up_to: 0 })
     }
 
     /// Returns when the assignment changes or the service stops.
@@ -138,7 +140,7 @@ impl<'a, H: Host> Session<'a, H> {
     }
 
     fn commit(&mut self, always: bool) -> Result<()> {
-        let Session { runner, wire, logic: Logic { shards, clock, emitted }, committed_at, .. } = self;
+        let Session { runner, wire, logic: Logic { shards, clock, emitted }, committed_at, committed_up_to, .. } = self;
         wire.send(mem::take(emitted));
         let Wire { source, transaction, kept_outputs, uncommitted_records, .. } = wire;
         let (metrics, began) = (&runner.metrics, Instant::now());
@@ -151,7 +153,10 @@ impl<'a, H: Host> Session<'a, H> {
             changed[at] = true;
             transaction.put_state(shard, key, value);
         });
-        let positions_due = *uncommitted_records > 0 && committed_at.elapsed() > POSITIONS_EVERY;
+        let up_to = source.lanes().iter().map(|lane| lane.next).sum();
+        // The local log's positions also move past other topics' records, which need no commit.
+        let has_moved = *uncommitted_records > 0 || (runner.bus.is_kafka() && up_to != *committed_up_to);
+        let positions_due = has_moved && committed_at.elapsed() > POSITIONS_EVERY;
         if !(always || positions_due || transaction.has_records()) {
             return Ok(());
         }
@@ -160,7 +165,7 @@ impl<'a, H: Host> Session<'a, H> {
         runner.host.committed(&mut shards.machines, &kept_outputs.as_mut().map(mem::take).unwrap_or_default());
 
         transaction.headers = runner.bus.catalog.headers()?;
-        *committed_at = Instant::now();
+        (*committed_at, *committed_up_to) = (Instant::now(), up_to);
         metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
         metrics.records.inc_by(mem::take(uncommitted_records));
         metrics.forwarded.inc_by(mem::take(&mut transaction.forwarded));

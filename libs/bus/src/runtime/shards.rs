@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Host, Shard};
 use crate::log::{Assignment, Channel, Fatal, Lane, Log, Positions};
 
-const PROGRESS_KEY: &[u8] = b"@";
+pub const PROGRESS_KEY: &[u8] = b"@";
 
 /// Stored with a shard's state, so that the two cannot part even when a group's offsets expire or are deleted.
 #[derive(Default, Serialize, Deserialize)]
@@ -16,6 +16,10 @@ struct Progress {
     shard_count: i32,
     clock: Time,
     positions: Positions,
+}
+
+pub fn stored_positions(progress: &[u8]) -> Result<Positions> {
+    Ok(unpack::<Progress>(progress)?.positions)
 }
 
 struct Slot {

@@ -6,6 +6,7 @@ use events::{Action, Command, Day, Record, RefreshInput, Text, Time};
 use jiff::SignedDuration;
 use machine::Keyed;
 
+use super::report;
 use super::router::Router;
 use super::rule::Rule;
 use super::rules::Rules;
@@ -49,11 +50,15 @@ impl Decider {
     }
 
     /// Brings the stored rules into line with the configured ones.
-    pub fn start(&mut self, rules: &Rules, born: Time, wall: Time) {
-        self.states.update_all(|name, state| {
-            if rules.get(name).is_none() {
-                state.head.forget_at.get_or_insert(wall + KEEP_REMOVED_RULE);
+    pub fn start(&mut self, rules: &Rules, router: &Router, born: Time, wall: Time, out: &mut Vec<Record>) {
+        let mut returned = Vec::new();
+        self.states.update_all(|name, RuleState { head, .. }| match (rules.get(name), head.forget_at) {
+            (None, None) => {
+                (head.forget_at, head.steps) = (Some(wall + KEEP_REMOVED_RULE), head.steps + 1);
+                out.push(report::removal(name, head, wall).into());
             }
+            (Some(_), Some(_)) => returned.push(name.clone()),
+            _ => {}
         });
         for rule in rules.iter() {
             let is_new = self.states.get(&rule.name).is_none();
@@ -75,6 +80,9 @@ impl Decider {
                 head.deadline = missed.or_else(|| tick_after(wall));
                 head.overdue &= rule.due.is_some();
             });
+        }
+        for name in returned {
+            self.turn(rules, router, &name, wall, out, |turn| turn.announce("is in the configuration again"));
         }
     }
 

@@ -136,9 +136,10 @@ impl Machine for Refresher {
         }
     }
 
-    fn start(&mut self, Start { wall }: Start, _: &mut Vec<Record>) {
+    fn start(&mut self, Start { wall }: Start, out: &mut Vec<Record>) {
         self.router.start(wall);
-        self.decider.start(&self.rules, self.launched.map_or(wall, |launched| launched.min(wall)), wall);
+        let born = self.launched.map_or(wall, |launched| launched.min(wall));
+        self.decider.start(&self.rules, &self.router, born, wall, out);
     }
 
     fn apply(&mut self, record: Record, now: Time, out: &mut Vec<Record>) {

@@ -69,7 +69,7 @@ pub(super) fn title(rule: &Rule, date: Option<Day>) -> String {
 /// A record with all that is the rule's, and nothing that is a date's.
 pub(super) fn blank(rule: &Rule, head: &Head, time: Time) -> Refresh {
     Refresh {
-        event_id: Id::of(&*rule.name).and_number(head.born.0).and_number(head.steps).text(),
+        event_id: step_id(&rule.name, head),
         time,
         refresh: rule.name.clone(),
         owner: rule.owner.clone(),
@@ -78,6 +78,16 @@ pub(super) fn blank(rule: &Rule, head: &Head, time: Time) -> Refresh {
         paused: head.paused,
         ..Refresh::default()
     }
+}
+
+fn step_id(name: &str, head: &Head) -> Text {
+    Id::of(name).and_number(head.born.0).and_number(head.steps).text()
+}
+
+/// Tells consumers that whatever the rule last said no longer stands.
+pub(super) fn removal(name: &Text, head: &Head, time: Time) -> Refresh {
+    let (event_id, message) = (step_id(name, head), format!("{name} was removed from the configuration"));
+    Refresh { event_id, time, message, refresh: name.clone(), status: RefreshStatus::Removed, ..Refresh::default() }
 }
 
 impl Request {

@@ -81,7 +81,7 @@ struct Context<'a, N> {
 /// The runs of one job. History has a shelf of its own, so an import neither pairs with live runs nor displaces them.
 #[derive(Default)]
 pub struct Runs<N = ()> {
-    live: Shelf<N>,
+    live: Option<Box<Shelf<N>>>,
     history: Option<Box<Shelf<N>>>,
 }
 
@@ -99,8 +99,8 @@ impl<N: Notes> Runs<N> {
         let place = Place::take_from(&mut event, now, group_by);
         let report = Report::from(event);
         if !context.historical {
-            self.live.file(place, report, &mut context)
-        } else if self.live.has_seen(&place, &report) {
+            self.live.get_or_insert_default().file(place, report, &mut context)
+        } else if self.live.as_ref().is_some_and(|live| live.has_seen(&place, &report)) {
             true
         } else {
             self.history.get_or_insert_default().file(place, report, &mut context)
@@ -109,8 +109,7 @@ impl<N: Notes> Runs<N> {
 
     /// When [`Runs::fire`] is next wanted: to abandon a silent run, to settle a sum, or for [`Notes::wake_at`].
     pub fn next_timer(&self) -> Option<Time> {
-        let history = self.history.as_ref().and_then(|shelf| shelf.next_timer());
-        self.live.next_timer().into_iter().chain(history).min()
+        self.live.iter().chain(&self.history).filter_map(|shelf| shelf.next_timer()).min()
     }
 
     pub fn fire(&mut self, name: &Text, now: Time, mut tell: impl FnMut(Change<N>)) {
@@ -127,7 +126,9 @@ impl<N: Notes> Runs<N> {
         amend: impl FnMut(&Run, &mut N) -> bool,
         mut tell: impl FnMut(Change<N>),
     ) {
-        self.live.amend(amend, &mut Context { name, now, historical: false, tell: &mut tell });
+        if let Some(live) = &mut self.live {
+            live.amend(amend, &mut Context { name, now, historical: false, tell: &mut tell });
+        }
     }
 
     /// Forgets everything. The next [`Runs::save`] deletes it from the store.
@@ -136,7 +137,7 @@ impl<N: Notes> Runs<N> {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.live.is_empty() && self.history.as_ref().is_none_or(|shelf| shelf.is_empty())
+        self.live.iter().chain(&self.history).all(|shelf| shelf.is_empty())
     }
 
     pub fn save(&mut self, changes: &mut EntityChanges) {
@@ -149,11 +150,12 @@ impl<N: Notes> Runs<N> {
     pub fn restore(&mut self, part: u8, key: &[u8], value: &[u8]) -> Result<(), StateError> {
         match part.checked_sub(HISTORY_PART) {
             Some(part) => self.history.get_or_insert_default().restore(part, key, value),
-            None => self.live.restore(part.wrapping_sub(FIRST_PART), key, value),
+            None => self.live.get_or_insert_default().restore(part.wrapping_sub(FIRST_PART), key, value),
         }
     }
 
     fn shelves(&mut self) -> impl Iterator<Item = (bool, &mut Shelf<N>)> {
-        self.history.as_deref_mut().map(|shelf| (true, shelf)).into_iter().chain([(false, &mut self.live)])
+        let shelves = [(true, &mut self.history), (false, &mut self.live)];
+        shelves.into_iter().filter_map(|(historical, shelf)| Some((historical, shelf.as_deref_mut()?)))
     }
 }

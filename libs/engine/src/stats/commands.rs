@@ -75,8 +75,8 @@ fn concerns(command: &Command, series: &Series) -> bool {
     let fits =
         |wanted: &Option<Text>, actual: Option<&Text>| wanted.as_ref().is_none_or(|wanted| Some(wanted) == actual);
     fits(&command.metric, Some(&series.metric))
-        && fits(&command.stage, series.stage.as_ref())
-        && fits(&command.task, series.task.as_ref())
+        && fits(&command.stage, series.part.as_ref().and_then(|part| part[0].as_ref()))
+        && fits(&command.task, series.part.as_ref().and_then(|part| part[1].as_ref()))
 }
 
 fn by_series<'a>(command: &'a Command, settings: &Settings) -> BTreeMap<(u64, &'a Text), Vec<&'a PastValue>> {

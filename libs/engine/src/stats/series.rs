@@ -43,8 +43,8 @@ pub(super) struct Alarm {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Series {
     pub metric: Text,
-    pub stage: Option<Text>,
-    pub task: Option<Text>,
+    /// The stage and the task. What few series have is boxed, as there can be a million of them.
+    pub part: Option<Box<[Option<Text>; 2]>>,
     baseline: Baseline,
     /// Every value since the first, in order, until the warm-up is over. Older history can then still be put in front.
     early: Vec<(Time, f64)>,
@@ -58,7 +58,7 @@ pub(super) struct Series {
     /// When it was last reported, by the monitor's clock.
     pub heard: Time,
     /// The newest value, if it was an outlier: what an operator can accept.
-    flagged: Option<(Time, f64)>,
+    flagged: Option<Box<(Time, f64)>>,
     /// Whether the last SLA record said Warning or Alert.
     pub breached: bool,
     pub alarm: Option<Alarm>,
@@ -68,7 +68,8 @@ pub(super) struct Series {
 
 impl Series {
     pub fn new(metric: &Text, stage: &Option<Text>, task: &Option<Text>) -> Self {
-        Series { metric: metric.clone(), stage: stage.clone(), task: task.clone(), ..Series::default() }
+        let part = (stage.is_some() || task.is_some()).then(|| Box::new([stage.clone(), task.clone()]));
+        Series { metric: metric.clone(), part, ..Series::default() }
     }
 
     /// Neither a backfill nor history from before the newest value.
@@ -92,7 +93,7 @@ impl Series {
             let plausible = |date: &Day| i64::from(date.0) <= ended_at.0 / DAY_MS + 2;
             self.newest_date = self.newest_date.max(reading.business_date.filter(plausible));
             let verdict = self.learn(sample, settings);
-            self.flagged = verdict.and_then(|verdict| verdict.kind).map(|_| (sample.at, sample.value));
+            self.flagged = verdict.and_then(|verdict| verdict.kind).map(|_| Box::new((sample.at, sample.value)));
             return verdict;
         }
         let is_older = reading.historical && self.is_past(ended_at);
@@ -169,21 +170,21 @@ impl Series {
         if self.presence & 1 == 0 {
             self.presence = 0;
         }
-        let (at, value) = self.flagged.take()?;
+        let (at, value) = *self.flagged.take()?;
         self.baseline.accept(at, value, settings);
         Some(at)
     }
 
     /// Returns false if only a rebuild would take the value out.
     pub fn forget(&mut self, at: Time, value: f64, settings: &Settings) -> bool {
-        if self.flagged.take_if(|(time, _)| *time == at).is_some() {
+        if self.flagged.take_if(|flagged| flagged.0 == at).is_some() {
             self.alarm = None;
         }
         self.warm && self.early.is_empty() && self.baseline.forget(at, value, settings)
     }
 
     pub fn unlearn(&mut self) {
-        let kept = Series::new(&self.metric, &self.stage, &self.task);
+        let kept = Series { metric: self.metric.clone(), part: self.part.take(), ..Series::default() };
         *self = Series { presence: self.presence, heard: self.heard, breached: self.breached, changed: true, ..kept };
     }
 }

@@ -61,7 +61,7 @@ impl Tracks {
             Some(at) => at,
             None => {
                 let new = new();
-                let most = if new.stage.is_none() && new.task.is_none() { MOST_SERIES } else { MOST_WITH_PARTS };
+                let most = if new.part.is_none() { MOST_SERIES } else { MOST_WITH_PARTS };
                 (self.count < most && in_track < MOST_IN_TRACK).then(|| self.add(track, new))?
             }
         };

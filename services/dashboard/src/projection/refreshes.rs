@@ -12,6 +12,13 @@ impl Batch<'_> {
             return Ok(());
         }
         let rule = step.refresh.as_str();
+        if step.status == RefreshStatus::Removed {
+            self.db
+                .execute("UPDATE refreshes INDEXED BY refreshes_open SET open = 0 WHERE open AND rule = ?", [rule])?;
+            let kept = (rule, event, self.now.0, &self.encoded);
+            self.db.insert("INSERT INTO refreshes VALUES (NULL, ?, ?, NULL, 0, 0, ?, ?)", kept)?;
+            return self.db.execute("DELETE FROM rules WHERE name = ?", [rule]).map(drop);
+        }
         let date = step.business_date.map(|date| date.0);
         let succeeded = step.status == RefreshStatus::Succeeded;
         // A step with no date speaks of the rule as a whole, so any later step replaces it.
