@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::thread::sleep;
+use std::sync::mpsc::sync_channel;
+use std::thread::{self, sleep};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -77,6 +78,14 @@ pub fn run(args: Args, config: Config) -> Result<()> {
     Ok(())
 }
 
+/// `-` is standard input.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    Ok(match path.to_str() {
+        Some("-") => Box::new(io::stdin().lock()),
+        _ => Box::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?),
+    })
+}
+
 /// Events wait in their encoded form, which takes far less memory.
 #[derive(Default)]
 struct History {
@@ -94,37 +103,48 @@ struct Entry {
 impl History {
     /// Prints what is wrong with the file, and returns the number of problems.
     fn read(&mut self, path: &Path, options: &Options) -> Result<usize> {
-        let input: Box<dyn Read> = match path.to_str() {
-            Some("-") => Box::new(io::stdin()),
-            _ => Box::new(File::open(path).with_context(|| format!("cannot open {}", path.display()))?),
-        };
-        let report = formats::read_each(input, options, |event| {
+        let report = formats::read_each(open(path)?, options, |event| {
             self.index.push(Entry { time: event.time, offset: self.encoded.len() });
-            postcard::to_io(&event, &mut self.encoded).expect("an event can be encoded");
+            machine::append(&event, &mut self.encoded);
             self.jobs.insert(event.name);
         });
         report.warnings.iter().for_each(|warning| eprintln!("{}: warning: {warning}", path.display()));
         report.problems.to_string().lines().for_each(|problem| eprintln!("{}: {problem}", path.display()));
         Ok(report.problems.count)
     }
+
+    /// Bodies of JSON Lines, each with its number of events.
+    fn requests(&self) -> impl Iterator<Item = (Vec<u8>, u64)> {
+        let mut entries = self.index.iter();
+        std::iter::from_fn(move || {
+            let (mut body, mut events) = (Vec::with_capacity(REQUEST_BYTES), 0);
+            while body.len() < REQUEST_BYTES
+                && let Some(entry) = entries.next()
+            {
+                let event: Status = postcard::from_bytes(&self.encoded[entry.offset..]).expect("it was encoded here");
+                serde_json::to_writer(&mut body, &event).expect("an event is plain data");
+                body.push(b'\n');
+                events += 1;
+            }
+            (events > 0).then_some((body, events))
+        })
+    }
 }
 
 fn send(history: &History, client: &Client) -> Result<()> {
     let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} events, {eta} left")?;
     let progress = ProgressBar::new(history.index.len() as u64).with_style(style);
-    let mut body = Vec::new();
-    for (done, entry) in (1..).zip(&history.index) {
-        serde_json::to_writer(&mut body, &postcard::from_bytes::<Status>(&history.encoded[entry.offset..])?)?;
-        body.push(b'\n');
-        if body.len() >= REQUEST_BYTES || done == history.index.len() {
-            post(client, &body, &progress).with_context(|| {
+    // Requests go one at a time, to keep the order, but the next is written while the last is being taken.
+    thread::scope(|scope| {
+        let (written, requests) = sync_channel(1);
+        scope.spawn(move || history.requests().try_for_each(|request| written.send(request)));
+        requests.into_iter().try_for_each(|(body, events)| {
+            post(client, &body, &progress).map(|()| progress.inc(events)).with_context(|| {
                 let (sent, all) = (words::number(progress.position() as f64), counted(history.index.len(), "event"));
                 format!("the import stopped after {sent} of {all}; it is safe to run it again")
-            })?;
-            progress.set_position(done as u64);
-            body.clear();
-        }
-    }
+            })
+        })
+    })?;
     progress.finish_and_clear();
     Ok(())
 }

@@ -4,8 +4,7 @@ mod findings;
 mod replay;
 mod timeline;
 
-use std::fs::File;
-use std::io::{self, BufWriter, Read, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -128,11 +127,7 @@ fn start_report(path: &Path, inputs: &[PathBuf], config: &Config) -> Result<dash
 /// One bad event fails the whole check, as findings from part of a file would mislead.
 fn read_file(path: &Path, options: &Options, timeline: &mut Timeline) -> Result<()> {
     let name = path.display();
-    let input: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(io::stdin().lock()),
-        _ => Box::new(File::open(path).with_context(|| format!("cannot open {name}"))?),
-    };
-    let report = formats::read_each(input, options, |event| timeline.add(event));
+    let report = formats::read_each(crate::import::open(path)?, options, |event| timeline.add(event));
     let warnings = report.into_result().map_err(|problems| anyhow!("cannot read {name}:\n{problems}"))?;
     warnings.iter().for_each(|warning| eprintln!("aspire: warning: {name}: {warning}"));
     Ok(())
