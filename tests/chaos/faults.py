@@ -15,7 +15,7 @@ from pathlib import Path
 from confluent_kafka.admin import AdminClient, NewPartitions
 
 from chaos.cluster import ALERT_S, Cluster
-from harness import BINARY, System, wait_for
+from harness import BINARY, System, ago, wait_for
 
 Fault = Callable[[Cluster, random.Random], None]
 # Only a debug build has crash points.
@@ -83,10 +83,14 @@ def admin_of(cluster: Cluster) -> AdminClient:
 def delete_offsets(service: str, cluster: Cluster, _: random.Random) -> None:
     for host in cluster.hosts:
         host.stop(service)
-    admin, group = admin_of(cluster), f"{cluster.hosts[0].prefix}.{service}"
+    group = f"{cluster.hosts[0].prefix}.{service}"
 
     def deleted() -> bool:
-        error = admin.delete_consumer_groups([group], request_timeout=10)[group].exception()
+        # A new client for each try, since brokers can be lost meanwhile.
+        admin = admin_of(cluster)
+        if error := admin.delete_consumer_groups([group], request_timeout=10)[group].exception():
+            print(f"{ago()} cannot delete the group yet: {error}", flush=True)
+            time.sleep(1)
         return error is None or "GROUP_ID_NOT_FOUND" in str(error)
 
     wait_for(deleted, "the group to be deleted", 300)

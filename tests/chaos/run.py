@@ -49,7 +49,8 @@ def inject(group: str, cluster: Cluster, plan: Plan, load: Load, result: Result,
                 for service in [group] if group in SERVICES else []:
                     cluster.wait_until_working(service)
                 # Some work gets done between faults, or the next would hit nothing.
-                time.sleep(draw.uniform(10, 20) if group == "servers" and plan.faults else draw.uniform(0.5, 2))
+                is_spaced = plan.faults and group in ("servers", "sidecar")
+                time.sleep(draw.uniform(5, 15) if is_spaced else draw.uniform(0.5, 2))
             rounds += 1
     except BaseException:
         failed.set()
