@@ -30,7 +30,7 @@ lint: test-tools ## rustfmt, clippy, ruff and mypy
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict clients/python/aspire
 
-test-integrations: test-tools build ## Real Airflow, dbt and OpenSearch, the manifests and the installers
+test-integrations: test-tools build ## Real Airflow, dbt and OpenSearch, the manifests and the installers; needs micromamba
 	$(PYTEST) --timeout 1800 tests/integrations
 
 test-shared: test-tools build ## Checks on third-party samples, which are kept outside the repository in ../shared

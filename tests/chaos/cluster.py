@@ -63,7 +63,8 @@ class Cluster:
     def wait_until_working(self, service: str) -> None:
         def working() -> bool:
             for host in self.hosts:
-                assert host.processes[service].poll() is None, f"{service} died:\n{host.log(service)[-2000:]}"
+                code = host.processes[service].poll()
+                assert code is None, f"{service} ended with {code}:\n{host.log(service)[-2000:]}"
             if not all(requests.get(host.url(service, "/readyz"), timeout=10).ok for host in self.hosts):
                 return False
             shares = {"stats": [SHARDS // 2] * 2, "trigger": [0, 1]}.get(service)

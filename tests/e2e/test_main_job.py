@@ -45,3 +45,4 @@ def test_an_event_becomes_an_outlier_an_sla_event_a_refresh_and_metrics(system, 
     page = 'aspire_job_page{name="Bload1",owner="Banana Squad",reason="sla_alert"}'
     wait_for(lambda: system.metrics("stats").get(page) == 1, "the page's metric")
     assert [system.stop(service) for service in ("sidecar", "stats", "trigger")] == [0, 0, 0]
+    assert [service for service in ("sidecar", "stats", "trigger") if "ERROR" in system.log(service)] == []

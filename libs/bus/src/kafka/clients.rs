@@ -228,6 +228,14 @@ impl<T: Send> Detached<T> {
     pub fn new(client: T) -> Self {
         Detached(Some(client))
     }
+
+    /// It cannot be used afterwards.
+    pub fn close_within(&mut self, patience: Duration) {
+        let Some(client) = self.0.take() else { return };
+        let (closing, closed) = std::sync::mpsc::channel::<()>();
+        std::thread::spawn(move || drop((client, closing)));
+        let _ = closed.recv_timeout(patience);
+    }
 }
 
 impl<T: Send> std::ops::Deref for Detached<T> {
@@ -239,7 +247,6 @@ impl<T: Send> std::ops::Deref for Detached<T> {
 
 impl<T: Send> Drop for Detached<T> {
     fn drop(&mut self) {
-        let client = self.0.take();
-        std::thread::spawn(move || drop(client));
+        self.close_within(Duration::ZERO);
     }
 }

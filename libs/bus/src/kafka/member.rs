@@ -4,7 +4,7 @@
 //! together, however many partitions those topics have.
 
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerContext};
@@ -114,11 +114,6 @@ impl Member for KafkaMember {
 /// Leaving the group lets the other replicas take over now, and not after the session's timeout.
 impl Drop for KafkaMember {
     fn drop(&mut self) {
-        let began = Instant::now();
-        if self.group.close_queue().is_ok() {
-            while !self.group.closed() && began.elapsed() < LEAVE_WITHIN {
-                self.group.poll(Duration::from_millis(10));
-            }
-        }
+        self.group.close_within(LEAVE_WITHIN);
     }
 }
