@@ -305,7 +305,8 @@ def test_buttons_retry_pause_resume_fire_leave_out_unmute_and_retire(local, page
     local.configure(f'[[refresh]]\nname = "cube"\nafter = ["load"]\nwebhook = {{ url = "{receiver.url}" }}').start()
     receiver.answer = lambda _: 200 if len(receiver.calls) > 1 else 400
     local.post({"name": "load", "status": "Completed", "run_id": "1", "metrics": {"rows": 1000}})
-    wait_for(lambda: api(local, "now")["counts"] == {"Failed": 1})
+    wait_for(lambda: "Failed" in str(api(local, "job", name="cube").get("troubles")), "the refresh's own run")
+    assert api(local, "now")["counts"] == {"Failed": 1}
 
     visit(page, local, "/refresh", name="cube")
     give(page, "Retry")

@@ -33,7 +33,7 @@ def test_the_release_archive_runs_the_demo(local, tmp_path):
 
 def test_cargo_installs_the_last_commit_and_it_runs_the_demo(local, tmp_path):
     source = ["--git", ROOT.as_uri(), "--rev", subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=ROOT).strip()]
-    # The checkout's target folder spares a second build of the dependencies.
-    places = ["--root", tmp_path / "installed", "--target-dir", ROOT / "target"]
+    # With the checkout's target folder, cargo would install whatever was last built there.
+    places = ["--root", tmp_path / "installed"]
     subprocess.run(["cargo", "install", "--locked", *source, *places, "aspire"], cwd=tmp_path, check=True)
     assert runs_the_demo(tmp_path / "installed/bin/aspire", local)

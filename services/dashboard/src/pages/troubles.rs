@@ -51,7 +51,12 @@ impl Trouble {
             db.all(select_troubles!("cleared IS NULL"), [Standing::Running as u8], |row| Trouble::read(db, row, now))?;
         let steps = "SELECT record FROM refreshes WHERE open AND troubled UNION ALL
                      SELECT record FROM rules CROSS JOIN refreshes ON id = newest WHERE overdue AND NOT troubled";
-        troubles.extend(db.records(steps, [])?.into_iter().map(Trouble::of_refresh));
+        let of_rules: Vec<_> = db.records(steps, [])?.into_iter().map(Trouble::of_refresh).collect();
+        // A refresh is also reported as a run of a job of its own name, and one failure is listed once.
+        let failed: foldhash::HashSet<_> =
+            of_rules.iter().filter(|rule| rule.standing.is_failure()).map(|rule| &rule.name).collect();
+        troubles.retain(|job| !(job.standing.is_failure() && failed.contains(&job.name)));
+        troubles.extend(of_rules);
         Ok(troubles)
     }
 
