@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import measure
-from measure import seconds_until
+from measure import RECORDS, seconds_until
 from sides import ours
 from workload import Event, bodies, fill, history
 
 from harness import Kafka, System, ago, free_port, wait_for
 from harness.servers import kafka_and_registry
-
-RECORDS = 'aspire_records_total{service="stats"}'
 
 
 def one_job_of_many_tasks(tasks: int, runs: int) -> Iterator[Event]:

@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 import measure
-from measure import seconds_until
+from measure import RECORDS, seconds_until
 from sides import ours
 from workload import Event, history
 
@@ -19,7 +19,6 @@ from harness import BINARY, Kafka, System, ago
 from harness.servers import kafka_and_registry
 
 SIZES = (100_000, 1_000_000)
-RECORDS = 'aspire_records_total{service="stats"}'
 # What was done, its seconds, and the peak MB of the process that did it.
 Timings = Iterator[tuple[str, float, float]]
 

@@ -21,6 +21,7 @@ from workload import JOBS, history, post
 from harness import Receiver, wait_for
 
 PARTITIONS = 4
+RECORDS = 'aspire_records_total{service="stats"}'
 Figures = dict[str, float]
 
 

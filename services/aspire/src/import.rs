@@ -4,8 +4,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::sync_channel;
-use std::thread::{self, sleep};
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
@@ -134,17 +133,13 @@ impl History {
 fn send(history: &History, client: &Client) -> Result<()> {
     let style = ProgressStyle::with_template("{wide_bar} {human_pos}/{human_len} events, {eta} left")?;
     let progress = ProgressBar::new(history.index.len() as u64).with_style(style);
-    // Requests go one at a time, to keep the order, but the next is written while the last is being taken.
-    thread::scope(|scope| {
-        let (written, requests) = sync_channel(1);
-        scope.spawn(move || history.requests().try_for_each(|request| written.send(request)));
-        requests.into_iter().try_for_each(|(body, events)| {
-            post(client, &body, &progress).map(|()| progress.inc(events)).with_context(|| {
-                let (sent, all) = (words::number(progress.position() as f64), counted(history.index.len(), "event"));
-                format!("the import stopped after {sent} of {all}; it is safe to run it again")
-            })
-        })
-    })?;
+    for (body, events) in history.requests() {
+        post(client, &body, &progress).with_context(|| {
+            let (sent, all) = (words::number(progress.position() as f64), counted(history.index.len(), "event"));
+            format!("the import stopped after {sent} of {all}; it is safe to run it again")
+        })?;
+        progress.inc(events);
+    }
     progress.finish_and_clear();
     Ok(())
 }

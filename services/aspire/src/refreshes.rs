@@ -112,7 +112,6 @@ fn table(header: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header);
     for row in rows {
-        // Names come from events, and must not be able to move the cursor.
         table.add_row(row.iter().map(|cell| printable(cell)));
     }
     table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));

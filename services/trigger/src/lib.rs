@@ -87,7 +87,6 @@ impl Host for Dispatcher {
 fn log(record: &Record) {
     use events::RefreshStatus::{Blocked, Failed, Requested, Succeeded};
     let Record::Refresh(step) = record else { return };
-    // A message holds names from events, and a line break in one must not start a line of the log.
     let message = events::words::printable(&step.message);
     match step.status {
         Failed | Blocked => tracing::warn!("{message}"),
